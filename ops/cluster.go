@@ -1,0 +1,122 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Cluster is a Kafka cluster, real or simulated.
+type Cluster interface {
+	// Observe reads the cluster afresh. It fails only when it cannot read the
+	// metadata; anything else that it cannot see becomes a Gap.
+	Observe(ctx context.Context, scope Scope) (*Snapshot, error)
+	// Apply attempts the actions and returns one result for each, in order.
+	Apply(ctx context.Context, actions []Action) []Result
+	// Lock takes the cluster's one operator seat, or returns a *LockedError.
+	Lock(ctx context.Context, holder LockHolder) (Lease, error)
+	// Now and Wait are the cluster's clock. A simulated one may wait longer
+	// than asked, to reach its next event.
+	Now() time.Time
+	Wait(ctx context.Context, atLeast time.Duration) error
+}
+
+// Part is a set of the things that Observe can read beyond the metadata.
+type Part uint16
+
+// The parts of a cluster.
+const (
+	// PartMoves marks the partitions that are being reassigned.
+	PartMoves Part = 1 << iota
+	// PartDisks reads log directories, partition sizes and hidden topics.
+	PartDisks
+	// PartWriteRates watches the logs grow for a moment. It needs PartDisks.
+	PartWriteRates
+	PartTopicConfigs
+	// PartBrokerConfigs reads each live broker's configs and the cluster-wide defaults.
+	PartBrokerConfigs
+	// PartQuorum reads the controller quorum and the feature levels.
+	PartQuorum
+	// PartOffsets reads each partition's start and end offset.
+	PartOffsets
+	// PartGroups reads groups with their members and commits.
+	PartGroups
+	PartLock
+
+	// PartHealth is what it takes to judge a cluster's health.
+	PartHealth = PartMoves | PartDisks | PartTopicConfigs | PartBrokerConfigs | PartQuorum
+)
+
+var partNames = []string{"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock"}
+
+func (p Part) String() string {
+	var names []string
+	for bit, name := range partNames {
+		if p&(1<<bit) != 0 {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, "+")
+}
+
+// Scope says how much of a cluster to read, which keeps polling cheap.
+type Scope struct {
+	Parts Part
+	// Topics narrows the read to these topics, and to any that has a moving,
+	// offline or under-replicated partition. Nil means all topics.
+	Topics []string
+	// Groups narrows PartGroups to these groups. Nil means all groups.
+	Groups []string
+	// AllSettings reads every setting with its chain. Otherwise Settings and
+	// Configs hold only the keys that placement and health guards read.
+	AllSettings bool
+}
+
+// Outcome is what is known of an attempted action.
+type Outcome string
+
+// The outcomes of an action.
+const (
+	Applied Outcome = "applied"
+	// Rejected means that the cluster refused, and would refuse again.
+	Rejected Outcome = "rejected"
+	// Deferred means that nothing changed, and that a later attempt may succeed.
+	Deferred Outcome = "deferred"
+	// Unknown means that only a look at the cluster can tell.
+	Unknown Outcome = "unknown"
+)
+
+// Result is the outcome of one action, with the reason unless it was applied.
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	Reason  string  `json:"reason,omitempty"`
+}
+
+// LockHolder says who holds the operator lock.
+type LockHolder struct {
+	// Seat is the id of the run that the lock is held for. A process that
+	// asks for the same seat takes it over.
+	Seat     string    `json:"seat"`
+	Operator string    `json:"operator"`
+	Title    string    `json:"title"`
+	Since    time.Time `json:"since"`
+}
+
+// Lease is a hold on the operator lock.
+type Lease interface {
+	// Err is nil while the lock is known to be held.
+	Err() error
+	Release(ctx context.Context)
+}
+
+// LockedError reports that another operator holds the lock.
+type LockedError struct{ Holder LockHolder }
+
+func (e *LockedError) Error() string {
+	if e.Holder.Seat == "" {
+		return "another operator is taking the lock"
+	}
+	return fmt.Sprintf("%s has held the lock since %s, for run %s (%s)",
+		e.Holder.Operator, e.Holder.Since.UTC().Format(time.RFC3339), e.Holder.Seat, e.Holder.Title)
+}

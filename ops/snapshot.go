@@ -1,0 +1,135 @@
+// Package ops describes a Kafka cluster, the actions that change it, and the
+// guards that decide whether an action is safe. It does no I/O.
+package ops
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+)
+
+// Snapshot is what was seen of a cluster at one moment. It is read-only, and
+// valid until the cluster that gave it is next changed or waited on.
+type Snapshot struct {
+	ClusterID string
+	Time      time.Time
+	// Brokers is sorted by id. It includes brokers known only from replica lists.
+	Brokers []Broker
+	// Topics is sorted by name. It holds at least the topics in the Scope.
+	Topics []*Topic
+	// Groups is sorted by name.
+	Groups []Group
+	// BrokerDefaults holds the cluster-wide dynamic broker configs.
+	BrokerDefaults Configs
+	// Quorum is nil on ZooKeeper clusters, and when it was not read.
+	Quorum *Quorum
+	// Features holds the finalized feature levels. ZooKeeper clusters have none.
+	Features map[string]int16
+	// Hidden lists replicas on disk whose topics this principal cannot see.
+	Hidden []HiddenTopic
+	// Lock is nil when nobody holds the operator lock.
+	Lock *LockHolder
+	// Gaps lists what was asked for and could not be read.
+	Gaps []Gap
+}
+
+// HiddenTopic is a topic that is on the brokers' disks but not in the metadata.
+type HiddenTopic struct {
+	Name    string     `json:"name"`
+	Brokers []BrokerID `json:"brokers"`
+}
+
+// Gap is a part of the cluster that could not be read.
+type Gap struct {
+	Part    Part
+	Subject string
+	Reason  string
+}
+
+// Broker returns the broker with this id, or nil.
+func (s *Snapshot) Broker(id BrokerID) *Broker {
+	i, found := slices.BinarySearchFunc(s.Brokers, id, func(b Broker, id BrokerID) int { return cmp.Compare(b.ID, id) })
+	if !found {
+		return nil
+	}
+	return &s.Brokers[i]
+}
+
+// IsUp reports whether the cluster counts this broker as alive.
+func (s *Snapshot) IsUp(id BrokerID) bool {
+	broker := s.Broker(id)
+	return broker != nil && !broker.Down
+}
+
+// Topic returns the topic with this name, or nil.
+func (s *Snapshot) Topic(name string) *Topic {
+	i, found := slices.BinarySearchFunc(s.Topics, name, func(t *Topic, name string) int { return cmp.Compare(t.Name, name) })
+	if !found {
+		return nil
+	}
+	return s.Topics[i]
+}
+
+// Partition returns a partition and its topic. Either is nil when it does not exist.
+func (s *Snapshot) Partition(key TopicPartition) (*Topic, *Partition) {
+	topic := s.Topic(key.Topic)
+	if topic == nil {
+		return nil, nil
+	}
+	return topic, topic.Partition(key.Partition)
+}
+
+// Partitions yields every partition with its topic, in order.
+func (s *Snapshot) Partitions() iter.Seq2[*Topic, *Partition] {
+	return func(yield func(*Topic, *Partition) bool) {
+		for _, topic := range s.Topics {
+			for i := range topic.Partitions {
+				if !yield(topic, &topic.Partitions[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Group returns the group with this name, or nil.
+func (s *Snapshot) Group(name string) *Group {
+	i, found := slices.BinarySearchFunc(s.Groups, name, func(g Group, name string) int { return cmp.Compare(g.Name, name) })
+	if !found {
+		return nil
+	}
+	return &s.Groups[i]
+}
+
+// Missed reports whether any of these parts could not be read in full.
+func (s *Snapshot) Missed(parts Part) bool {
+	return slices.ContainsFunc(s.Gaps, func(gap Gap) bool { return gap.Part&parts != 0 })
+}
+
+// RackCount returns how many racks these brokers span. A broker with no rack
+// may share one with any other, so all such brokers count as one rack.
+func (s *Snapshot) RackCount(ids []BrokerID) int {
+	var few [8]string
+	racks := few[:0]
+	for _, id := range ids {
+		rack := ""
+		if broker := s.Broker(id); broker != nil {
+			rack = broker.Rack
+		}
+		if !slices.Contains(racks, rack) {
+			racks = append(racks, rack)
+		}
+	}
+	return len(racks)
+}
+
+// Sort puts a snapshot that is being built into the order that lookups need.
+func (s *Snapshot) Sort() {
+	slices.SortFunc(s.Brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(s.Topics, func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(s.Groups, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
+	for _, topic := range s.Topics {
+		slices.SortFunc(topic.Partitions, func(a, b Partition) int { return cmp.Compare(a.ID, b.ID) })
+	}
+}
