@@ -1,0 +1,168 @@
+package kafkalab
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+)
+
+// Forty requests of five records a second cost the brokers little.
+const (
+	writeInterval     = 25 * time.Millisecond
+	writeBatchRecords = 5
+)
+
+// Writer writes about 200 small records a second to a topic with acks=all, to each
+// partition in turn, and remembers those that were acknowledged.
+type Writer struct {
+	cluster  *Cluster
+	producer *producer
+	// prefix tells this writer's records from all others in the topic.
+	prefix string
+	stop   context.CancelFunc
+	done   sync.WaitGroup
+
+	mutex        sync.Mutex
+	acknowledged []string
+	stats        WriterStats
+}
+
+// WriterStats counts what a Writer has seen so far.
+type WriterStats struct {
+	// Acknowledged is a number of records.
+	Acknowledged int
+	// NotEnoughReplicas counts requests refused because a partition was below its minimum
+	// ISR, before or after the append.
+	NotEnoughReplicas int
+	// OtherErrors counts requests that failed otherwise, as some do in any leader change.
+	OtherErrors int
+	// LastError is the latest failure of either kind.
+	LastError error
+}
+
+// StartWriter starts writing to an existing topic, until Stop or Verify or the end of ctx.
+func (c *Cluster) StartWriter(ctx context.Context, topic string) (*Writer, error) {
+	p, err := c.newProducer(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	w := &Writer{cluster: c, producer: p, prefix: randomID() + ":", stop: stop}
+	w.done.Go(func() { w.run(ctx) })
+	return w, nil
+}
+
+// run keeps at most one request in flight for each partition, so that a stalled
+// partition does not hold up the others.
+func (w *Writer) run(ctx context.Context) {
+	defer w.producer.close()
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	busy := make([]sync.Mutex, w.producer.partitions)
+	for batch := 0; pause(ctx, writeInterval) == nil; batch++ {
+		if partition := batch % len(busy); busy[partition].TryLock() {
+			requests.Go(func() {
+				defer busy[partition].Unlock()
+				w.write(ctx, partition, batch)
+			})
+		}
+	}
+}
+
+// write never retries: a failed batch was promised nothing, and the next one follows soon.
+func (w *Writer) write(ctx context.Context, partition, batch int) {
+	values := make([][]byte, writeBatchRecords)
+	for index := range values {
+		values[index] = fmt.Appendf(nil, "%s%d:%d", w.prefix, partition, batch*writeBatchRecords+index)
+	}
+	err := w.producer.send(ctx, partition, values)
+
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	switch {
+	case err == nil:
+		for _, value := range values {
+			w.acknowledged = append(w.acknowledged, string(value))
+		}
+		w.stats.Acknowledged += len(values)
+	case errors.Is(err, kafka.NotEnoughReplicas), errors.Is(err, kafka.NotEnoughReplicasAfterAppend):
+		w.stats.NotEnoughReplicas++
+		w.stats.LastError = err
+	case ctx.Err() == nil:
+		w.stats.OtherErrors++
+		w.stats.LastError = err
+	}
+}
+
+// Stats returns the counts so far.
+func (w *Writer) Stats() WriterStats {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.stats
+}
+
+// Stop ends the writing and returns the final counts. It may be called more than once.
+func (w *Writer) Stop() WriterStats {
+	w.stop()
+	w.done.Wait()
+	return w.Stats()
+}
+
+// Verify stops the writer and reads the topic back with Kafka's console consumer. It fails
+// if an acknowledged record is missing, or if none was acknowledged, which proves nothing.
+func (w *Writer) Verify(ctx context.Context) error {
+	if stats := w.Stop(); stats.Acknowledged == 0 {
+		return errors.Join(fmt.Errorf("no write to %s was acknowledged", w.producer.topic), stats.LastError)
+	}
+	// The consumer gives up only after a silence long enough to outlast an election.
+	command, err := w.cluster.ToolCommand(ctx, "console-consumer", "--topic", w.producer.topic, "--from-beginning", "--timeout-ms", "20000")
+	if err != nil {
+		return err
+	}
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	stdout, err := command.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := command.Start(); err != nil {
+		return err
+	}
+	missing, readErr := findMissing(stdout, w.acknowledged)
+	// SIGTERM lets the consumer leave its group. With its output closed it cannot block.
+	_ = stdout.Close()
+	_ = command.Process.Signal(syscall.SIGTERM)
+	_ = command.Wait() // The records decide, not the exit code.
+	if err := errors.Join(readErr, ctx.Err()); err != nil && len(missing) > 0 {
+		return fmt.Errorf("read %s back: %w", w.producer.topic, err)
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("%d of %d acknowledged records are missing from %s, such as %v (writer:partition:sequence); the consumer said:\n%s",
+			len(missing), len(w.acknowledged), w.producer.topic, missing[:min(5, len(missing))], lastLines(stderr.String()))
+	}
+	return nil
+}
+
+// findMissing reads lines until it has seen every wanted one, and returns those it never saw.
+func findMissing(lines io.Reader, wanted []string) ([]string, error) {
+	missing := make(map[string]bool, len(wanted))
+	for _, value := range wanted {
+		missing[value] = true
+	}
+	scanner := bufio.NewScanner(lines)
+	scanner.Buffer(make([]byte, 1<<16), 64<<20)
+	for len(missing) > 0 && scanner.Scan() {
+		delete(missing, scanner.Text())
+	}
+	return slices.Sorted(maps.Keys(missing)), scanner.Err()
+}
