@@ -1,0 +1,180 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+
+	"kops/ops"
+)
+
+// HandOff returns reorders that put the leaving brokers last in every replica
+// list that has another in-sync replica on a live broker. A copy is read from
+// the leader, so the new first replicas are chosen to even out the bytes that
+// a drain would send, and then the leader counts. It also serves to demote a
+// broker.
+//
+// It leaves out partitions that are moving, offline or on a cordoned broker,
+// whose lists cannot be reordered. Leadership changes only at the next election.
+func HandOff(s *ops.Snapshot, leaving []ops.BrokerID) []ops.Move {
+	h := handOff{senders: map[ops.BrokerID]*sender{}}
+	for t, p := range s.Partitions() {
+		h.add(s, t, p, leaving)
+	}
+	h.choose()
+	var moves []ops.Move
+	for _, r := range h.reorders {
+		toFront(r.move.To, slices.Index(r.move.To, r.first.id))
+		if !slices.Equal(r.move.From, r.move.To) {
+			moves = append(moves, r.move)
+		}
+	}
+	return moves
+}
+
+type handOff struct {
+	senders  map[ops.BrokerID]*sender
+	reorders []*reorder
+}
+
+// sender is a broker, with what it would send and lead.
+type sender struct {
+	id        ops.BrokerID
+	sentBytes int64
+	leaders   int
+	// chosen lists the reorders that made it first and could choose another.
+	chosen []*reorder
+}
+
+type reorder struct {
+	move      ops.Move
+	sentBytes int64
+	options   []*sender
+	first     *sender
+}
+
+func (h *handOff) sender(id ops.BrokerID) *sender {
+	if h.senders[id] == nil {
+		h.senders[id] = &sender{id: id}
+	}
+	return h.senders[id]
+}
+
+func (h *handOff) add(s *ops.Snapshot, t *ops.Topic, p *ops.Partition, leaving []ops.BrokerID) {
+	from := p.Target()
+	if len(from) == 0 {
+		return
+	}
+	staying := ops.Without(from, leaving)
+	r := &reorder{sentBytes: p.SizeBytes * int64(len(from)-len(staying))}
+	cordoned := slices.ContainsFunc(from, func(id ops.BrokerID) bool { return s.Broker(id) != nil && s.Broker(id).Cordoned })
+	if len(staying) < len(from) && !p.IsMoving() && !p.IsOffline() && !cordoned {
+		for _, id := range staying {
+			if s.IsUp(id) && slices.Contains(p.ISR, id) {
+				r.options = append(r.options, h.sender(id))
+			}
+		}
+	}
+	if len(r.options) == 0 {
+		r.assign(h.sender(from[0]))
+		return
+	}
+	if r.options[0].id == from[0] {
+		r.options = r.options[:1]
+	}
+	r.move = ops.Move{
+		TopicPartition: t.Key(p), TopicID: t.ID,
+		From: slices.Clone(from), To: slices.Concat(staying, ops.Without(from, staying)),
+	}
+	h.reorders = append(h.reorders, r)
+}
+
+func (r *reorder) assign(to *sender) {
+	if from := r.first; from != nil {
+		from.sentBytes -= r.sentBytes
+		from.leaders--
+		from.chosen = slices.DeleteFunc(from.chosen, func(other *reorder) bool { return other == r })
+	}
+	r.first = to
+	to.sentBytes += r.sentBytes
+	to.leaders++
+	if len(r.options) > 1 {
+		to.chosen = append(to.chosen, r)
+	}
+}
+
+// choose deals out the partitions, largest first, and then corrects the deal.
+func (h *handOff) choose() {
+	var open []*reorder
+	for _, r := range h.reorders {
+		if len(r.options) == 1 {
+			r.assign(r.options[0])
+		} else {
+			open = append(open, r)
+		}
+	}
+	slices.SortStableFunc(open, func(a, b *reorder) int { return cmp.Compare(b.sentBytes, a.sentBytes) })
+	for _, r := range open {
+		r.assign(slices.MinFunc(r.options, func(a, b *sender) int {
+			return cmp.Or(cmp.Compare(a.sentBytes, b.sentBytes), cmp.Compare(a.leaders, b.leaders))
+		}))
+	}
+	correct(open, (*reorder).easeBytes)
+	var peakBytes int64
+	for _, r := range h.reorders {
+		peakBytes = max(peakBytes, r.first.sentBytes)
+	}
+	// The busiest sender sets the duration, so the others may rise to it for free.
+	peakBytes += int64(tolerance * float64(peakBytes))
+	correct(open, func(r *reorder) bool { return r.easeLeaders(peakBytes) })
+}
+
+func correct(reorders []*reorder, ease func(*reorder) bool) {
+	const maxPasses = 16
+	for pass, eased := 0, true; eased && pass < maxPasses; pass++ {
+		eased = false
+		for _, r := range reorders {
+			eased = ease(r) || eased
+		}
+	}
+}
+
+// easeBytes gives the partition to another broker if all concerned then send
+// less than its first replica does now.
+func (r *reorder) easeBytes() bool {
+	if r.sentBytes == 0 {
+		return false
+	}
+	limitBytes := r.first.sentBytes - 1
+	return r.passOn(limitBytes, 3, func(*sender) bool { return true })
+}
+
+// easeLeaders gives the partition away if some broker that leads at least two fewer gains one.
+func (r *reorder) easeLeaders(limitBytes int64) bool {
+	leaders := r.first.leaders
+	return r.passOn(limitBytes, 2, func(last *sender) bool { return last.leaders < leaders })
+}
+
+// passOn moves the partition to another broker, which may pass one of its own
+// on, and so on to a depth. Every taker stays within the limit, and the last
+// must be acceptable. It changes nothing when there is no such chain.
+func (r *reorder) passOn(limitBytes int64, depth int, acceptable func(last *sender) bool) bool {
+	const breadth = 8 // enough for the few partitions at which chains matter
+	from := r.first
+	for _, to := range r.options {
+		if to == from {
+			continue
+		}
+		onward := slices.Clone(to.chosen[:min(breadth, len(to.chosen))])
+		r.assign(to)
+		if to.sentBytes <= limitBytes && acceptable(to) {
+			return true
+		}
+		for _, next := range onward {
+			if depth > 1 && next.first == to && to.sentBytes-next.sentBytes <= limitBytes && next.passOn(limitBytes, depth-1, acceptable) {
+				return true
+			}
+		}
+		r.assign(from)
+	}
+	return false
+}
