@@ -43,11 +43,21 @@ func up(ctx context.Context, options Options, tethered bool) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := newState(ctx, options)
-	if err != nil {
+	c := &Cluster{dir: dir}
+	if err := c.bringUp(ctx, options, r, tethered); err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir}
+	return c, nil
+}
+
+func (c *Cluster) bringUp(ctx context.Context, options Options, r release, tethered bool) error {
+	s, err := newState(ctx, options)
+	if err != nil {
+		return err
+	}
+	if !exists(r.archiveLog()) {
+		r.classListDir = c.path(nodesDir)
+	}
 	// Holding the lock until the nodes run keeps a second Up from finding the cluster dead.
 	created := false
 	err = c.locked(ctx, func() error {
@@ -60,13 +70,14 @@ func up(ctx context.Context, options Options, tethered bool) (*Cluster, error) {
 	if err == nil {
 		err = c.awaitServing(ctx, s, idsOf(s.Nodes))
 	}
-	if err == nil {
-		return c, nil
+	if err == nil && r.classListDir != "" {
+		c.makeArchive(ctx, r)
+		err = context.Cause(ctx)
 	}
-	if created {
-		err = errors.Join(err, c.Down(context.WithoutCancel(ctx)))
+	if err != nil && created {
+		return errors.Join(err, c.Down(context.WithoutCancel(ctx)))
 	}
-	return nil, err
+	return err
 }
 
 // claimDir refuses a directory with someone else's files, since the lab deletes in it.

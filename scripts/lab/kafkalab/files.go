@@ -5,16 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 )
 
-const (
-	pollInterval = 50 * time.Millisecond
-	tailLines    = 30
-)
+const pollInterval = 50 * time.Millisecond
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
@@ -28,11 +24,6 @@ func withLock(ctx context.Context, path string, work func() error) error {
 		return fmt.Errorf("lock %s: %w", path, err)
 	}
 	return errors.Join(work(), lock.Unlock())
-}
-
-func lastLines(text string) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
 }
 
 // pause sleeps, unless the context ends first.

@@ -3,8 +3,6 @@ package kafkalab
 import (
 	"context"
 	"os"
-	"regexp"
-	"strings"
 	"testing"
 )
 
@@ -22,7 +20,7 @@ func ForTest(tb testing.TB, options Options) *Cluster {
 	}
 	tb.Cleanup(func() {
 		if tb.Failed() {
-			c.logComplaints(tb)
+			c.logErrors(tb)
 		}
 		if err := c.Down(context.Background()); err != nil {
 			tb.Errorf("stop Kafka: %v", err)
@@ -31,16 +29,14 @@ func ForTest(tb testing.TB, options Options) *Cluster {
 	return c
 }
 
-var complaintPattern = regexp.MustCompile(`(?m)^.*\[ERROR\].*$`)
-
-// logComplaints shows the errors in the nodes' logs, which go with the temporary directory.
-func (c *Cluster) logComplaints(tb testing.TB) {
+// logErrors shows the errors in the nodes' logs, which go with the temporary directory.
+func (c *Cluster) logErrors(tb testing.TB) {
 	tb.Helper()
 	statuses, _ := c.Status() // The test may have ended the cluster itself.
 	for _, status := range statuses {
 		log, _ := os.ReadFile(c.LogFile(status.ID))
-		if lines := complaintPattern.FindAllString(string(log), 5); lines != nil {
-			tb.Logf("node %d logged:\n%s", status.ID, strings.Join(lines, "\n"))
+		if found := lastErrors(string(log)); found != "" {
+			tb.Logf("node %d logged:\n%s", status.ID, found)
 		}
 	}
 }

@@ -77,6 +77,10 @@ func javaMajor(banner string) int {
 	return major
 }
 
-func (r release) toolFlags() []string { return slices.Concat(fastFlags, toolLogFlags) }
+func (r release) toolFlags() []string {
+	return slices.Concat(fastFlags, r.archiveFlags(), toolLogFlags)
+}
 
-func (r release) nodeFlags() []string { return slices.Concat(fastFlags, nodeLogFlags) }
+func (r release) nodeFlags() []string {
+	return slices.Concat(fastFlags, r.archiveFlags(), nodeLogFlags)
+}

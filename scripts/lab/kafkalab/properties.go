@@ -69,8 +69,10 @@ func (s *state) logDirs(n node, dir string) []string {
 	return dirs
 }
 
+func (s *state) internalReplicas() int { return min(3, s.Options.Brokers) }
+
 func (s *state) addInternalTopics(p properties) {
-	replicas := min(3, s.Options.Brokers)
+	replicas := s.internalReplicas()
 	p["offsets.topic.replication.factor"] = strconv.Itoa(replicas)
 	for _, prefix := range []string{"transaction.state.log", "share.coordinator.state.topic"} {
 		p[prefix+".replication.factor"] = strconv.Itoa(replicas)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -33,7 +32,7 @@ func (c *Cluster) awaitServing(ctx context.Context, s *state, ids []int) error {
 			if err := c.requireRunning(ids); err != nil {
 				return err
 			}
-			if !slices.Contains(ids, n.ID) && c.requireRunning([]int{n.ID}) != nil {
+			if !slices.Contains(ids, n.ID) && !c.isRunning(n.ID) {
 				break
 			}
 			unready := probe(ctx, n, brokers)
@@ -59,15 +58,6 @@ func (c *Cluster) requireRunning(ids []int) error {
 		}
 	}
 	return nil
-}
-
-// failure adds the end of a node's log to what went wrong with it.
-func (c *Cluster) failure(id int, cause error) error {
-	log, err := os.ReadFile(c.LogFile(id))
-	if err != nil {
-		return fmt.Errorf("node %d %w", id, cause)
-	}
-	return fmt.Errorf("node %d %w; %s ends:\n%s", id, cause, c.LogFile(id), lastLines(string(log)))
 }
 
 func probe(ctx context.Context, n node, wantedBrokers []int) error {

@@ -42,6 +42,8 @@ type release struct {
 	version string
 	dir     string
 	java    string
+	// classListDir, if set, is where JVMs record their classes for the archive.
+	classListDir string
 }
 
 // install returns a release from the cache, resolving its jars on first use.

@@ -76,12 +76,23 @@ func (c *Cluster) Bootstrap() string {
 	return s.bootstrap()
 }
 
-func (s *state) bootstrap() string {
-	var addresses []string
-	for _, broker := range s.nodes(node.isBroker) {
-		addresses = append(addresses, broker.address())
+func (s *state) bootstrap() string { return addressesOf(s.nodes(node.isBroker)) }
+
+func addressesOf(nodes []node) string {
+	addresses := make([]string, len(nodes))
+	for index, n := range nodes {
+		addresses[index] = n.address()
 	}
 	return strings.Join(addresses, ",")
+}
+
+func (c *Cluster) liveBrokers(s *state) []node {
+	return s.nodes(func(n node) bool { return n.isBroker() && c.isRunning(n.ID) })
+}
+
+func (c *Cluster) isRunning(id int) bool {
+	pid, _ := c.process(id).pid() // A node that cannot be checked is not one to rely on.
+	return pid != 0
 }
 
 // Classpath returns the Java class path of the release that tools run on.

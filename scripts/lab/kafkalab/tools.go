@@ -2,6 +2,7 @@ package kafkalab
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -112,20 +113,10 @@ func (c *Cluster) toolCommand(ctx context.Context, flags func(release) []string,
 	if err != nil {
 		return nil, fmt.Errorf("tool %s: %w", name, err)
 	}
-	args = t.withAddress(args, c.liveBootstrap(s), r.version)
+	// Tools warn about every stopped broker in their bootstrap list.
+	bootstrap := cmp.Or(addressesOf(c.liveBrokers(s)), s.bootstrap())
+	args = t.withAddress(args, bootstrap, r.version)
 	return exec.CommandContext(ctx, r.java, r.arguments(flags(r), class, args...)...), nil
-}
-
-// liveBootstrap leaves out stopped brokers, which tools would warn about.
-func (c *Cluster) liveBootstrap(s *state) string {
-	live := state{Nodes: s.nodes(func(n node) bool {
-		pid, _ := c.process(n.ID).pid() // A node that cannot be checked is left out too.
-		return n.isBroker() && pid != 0
-	})}
-	if len(live.Nodes) == 0 {
-		return s.bootstrap()
-	}
-	return live.bootstrap()
 }
 
 func (t tool) withAddress(args []string, bootstrap, version string) []string {

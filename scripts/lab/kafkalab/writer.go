@@ -1,16 +1,10 @@
 package kafkalab
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -32,9 +26,10 @@ type Writer struct {
 	stop   context.CancelFunc
 	done   sync.WaitGroup
 
-	mutex        sync.Mutex
-	acknowledged []string
-	stats        WriterStats
+	mutex sync.Mutex
+	stats WriterStats
+	// acknowledged holds the values of records, by partition.
+	acknowledged [][]string
 }
 
 // WriterStats counts what a Writer has seen so far.
@@ -57,7 +52,7 @@ func (c *Cluster) StartWriter(ctx context.Context, topic string) (*Writer, error
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	w := &Writer{cluster: c, producer: p, prefix: randomID() + ":", stop: stop}
+	w := &Writer{cluster: c, producer: p, prefix: randomID() + ":", stop: stop, acknowledged: make([][]string, p.partitions)}
 	w.done.Go(func() { w.run(ctx) })
 	return w, nil
 }
@@ -92,7 +87,7 @@ func (w *Writer) write(ctx context.Context, partition, batch int) {
 	switch {
 	case err == nil:
 		for _, value := range values {
-			w.acknowledged = append(w.acknowledged, string(value))
+			w.acknowledged[partition] = append(w.acknowledged[partition], string(value))
 		}
 		w.stats.Acknowledged += len(values)
 	case errors.Is(err, kafka.NotEnoughReplicas), errors.Is(err, kafka.NotEnoughReplicasAfterAppend):
@@ -116,53 +111,4 @@ func (w *Writer) Stop() WriterStats {
 	w.stop()
 	w.done.Wait()
 	return w.Stats()
-}
-
-// Verify stops the writer and reads the topic back with Kafka's console consumer. It fails
-// if an acknowledged record is missing, or if none was acknowledged, which proves nothing.
-func (w *Writer) Verify(ctx context.Context) error {
-	if stats := w.Stop(); stats.Acknowledged == 0 {
-		return errors.Join(fmt.Errorf("no write to %s was acknowledged", w.producer.topic), stats.LastError)
-	}
-	// The consumer gives up only after a silence long enough to outlast an election.
-	command, err := w.cluster.ToolCommand(ctx, "console-consumer", "--topic", w.producer.topic, "--from-beginning", "--timeout-ms", "20000")
-	if err != nil {
-		return err
-	}
-	var stderr strings.Builder
-	command.Stderr = &stderr
-	stdout, err := command.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := command.Start(); err != nil {
-		return err
-	}
-	missing, readErr := findMissing(stdout, w.acknowledged)
-	// SIGTERM lets the consumer leave its group. With its output closed it cannot block.
-	_ = stdout.Close()
-	_ = command.Process.Signal(syscall.SIGTERM)
-	_ = command.Wait() // The records decide, not the exit code.
-	if err := errors.Join(readErr, ctx.Err()); err != nil && len(missing) > 0 {
-		return fmt.Errorf("read %s back: %w", w.producer.topic, err)
-	}
-	if len(missing) > 0 {
-		return fmt.Errorf("%d of %d acknowledged records are missing from %s, such as %v (writer:partition:sequence); the consumer said:\n%s",
-			len(missing), len(w.acknowledged), w.producer.topic, missing[:min(5, len(missing))], lastLines(stderr.String()))
-	}
-	return nil
-}
-
-// findMissing reads lines until it has seen every wanted one, and returns those it never saw.
-func findMissing(lines io.Reader, wanted []string) ([]string, error) {
-	missing := make(map[string]bool, len(wanted))
-	for _, value := range wanted {
-		missing[value] = true
-	}
-	scanner := bufio.NewScanner(lines)
-	scanner.Buffer(make([]byte, 1<<16), 64<<20)
-	for len(missing) > 0 && scanner.Scan() {
-		delete(missing, scanner.Text())
-	}
-	return slices.Sorted(maps.Keys(missing)), scanner.Err()
 }
