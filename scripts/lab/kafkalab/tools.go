@@ -124,13 +124,13 @@ func (t tool) withAddress(args []string, bootstrap, version string) []string {
 		return args
 	}
 	position, addition := 0, []string{"--bootstrap-server", bootstrap}
-	switch {
-	case t.addressing == flagAfterSubcommand:
+	switch t.addressing {
+	case flagAfterSubcommand:
 		if len(args) == 0 || strings.HasPrefix(args[0], "-") {
 			return args
 		}
 		position = 1
-	case t.addressing == producerProperty:
+	case producerProperty:
 		property := "bootstrap.servers=" + bootstrap
 		if index := slices.Index(args, "--producer-props"); index >= 0 {
 			position, addition = index+1, []string{property}
