@@ -5,7 +5,7 @@ import "slices"
 // outcome is what balancing leaves for the result to report.
 type outcome struct {
 	floorBytes int64
-	// goals measures the final layout. It is nil when no replica could move.
+	// goals measures the final layout. It is nil in a plan for leaders only.
 	goals *search
 	// budgetSpent and needsSecondPlan say why another plan would do more.
 	budgetSpent, needsSecondPlan bool
@@ -20,50 +20,61 @@ func (l *layout) balance() outcome {
 		l.repairRacks()
 	}
 	result := outcome{floorBytes: l.copiedBytes}
-	result.goals = newSearch(l, false)
-	if result.goals.movable > 0 {
-		result.goals.converge()
-	}
 	if l.request.rebalances() {
 		l.rebalance(&result)
+		result.floorBytes = max(result.floorBytes, result.goals.deficitBytes(0))
+	} else {
+		result.goals = l.placeCopies()
 	}
+	result.needsSecondPlan = len(l.request.Drain) == 0 && !result.budgetSpent && l.wouldGainFromFreedRoom()
 	return result
 }
 
-// rebalance searches without regard to the budget, and starts again within it
-// if that copies too much.
+// placeCopies chooses the best brokers for the copies that must be made, and makes no more.
+func (l *layout) placeCopies() *search {
+	s := newSearch(l, false)
+	if s.movable > 0 {
+		s.converge()
+	}
+	return s
+}
+
+// rebalance settles the layout if the budget allows, and otherwise spends the budget.
 func (l *layout) rebalance(result *outcome) {
 	start, budgetBytes := l.save(), l.request.MaxBytes
-	l.request.MaxBytes = 0
-	result.goals = l.settle()
-	l.request.MaxBytes = budgetBytes
-	result.floorBytes = max(result.floorBytes, result.goals.deficitBytes())
-	if budgetBytes > 0 && l.copiedBytes > budgetBytes {
+	if budgetBytes == 0 || newSearch(l, true).deficitBytes(1) <= budgetBytes {
+		l.request.MaxBytes = 0
+		result.goals = l.settle()
+		l.request.MaxBytes = budgetBytes
+		if budgetBytes == 0 || l.copiedBytes <= budgetBytes {
+			return
+		}
 		l.restore(start)
 		for i := range l.partitions {
 			copy(l.partitions[i].home, l.partitions[i].origin)
 		}
-		l.spreadHeavy()
-		result.goals, result.budgetSpent = newSearch(l, true), true
-		result.goals.spend()
-		return
 	}
-	result.needsSecondPlan = !result.goals.isEven(1) && l.wouldGainFromFreedRoom()
+	l.spreadHeavy()
+	result.goals, result.budgetSpent = newSearch(l, true), true
+	result.goals.spend()
 }
 
 // settle searches until a search from the result, as if it had been executed,
 // gains too little. That last search is the one that planning again would
 // make, which is why planning again gives an empty plan.
 func (l *layout) settle() *search {
+	l.spreadHeavy()
+	underWay := slices.ContainsFunc(l.partitions, func(p partition) bool { return p.changesBrokers() })
+	if underWay {
+		// Until they count as executed, the copies so far can be redirected for free.
+		if _, improved := l.improve(true); !improved {
+			l.placeCopies()
+		}
+	}
 	for round := range maxRounds {
 		l.spreadHeavy()
-		changed := round > 0 || slices.ContainsFunc(l.partitions, func(p partition) bool { return p.changesBrokers() })
-		if round == 0 && changed {
-			l.improve(true) // while the required copies can still be redirected for free
-			l.spreadHeavy()
-		}
 		l.assumeExecuted()
-		if goals, improved := l.improve(changed); !improved {
+		if goals, improved := l.improve(underWay || round > 0); !improved {
 			return goals
 		}
 	}
@@ -80,66 +91,85 @@ func (l *layout) assumeExecuted() {
 	}
 }
 
+// margin is the part of the disk tolerance that a plan must get within, so
+// that sizes can drift without calling for another.
+const margin = 0.9
+
 // improve runs one search and keeps it if it gains enough. A plan that is
-// under way is eager: it takes smaller gains than would start a plan, which
-// leaves a margin for sizes to drift. The search returned measures the layout.
+// under way is eager: it takes every gain that would start a plan, and some
+// smaller ones. The search returned measures the layout.
 func (l *layout) improve(eager bool) (goals *search, improved bool) {
-	const margin = 0.9
-	trigger, demand := 1.0, 1.0
-	if eager {
-		trigger, demand = margin, 0.5
-	}
 	s := newSearch(l, true)
-	if s.movable == 0 || s.isEven(trigger) {
+	if s.movable == 0 || s.isEven(margin) || !eager && s.isEven(1) {
 		return s, false
 	}
 	start, before := l.save(), s.unevenness()
 	s.converge()
-	oneTolerance := diskWorth * tolerance * l.bytesPerWeight() / s.unitBytes
-	gain := before - s.unevenness() - s.copied
-	if s.isEven(margin) || gain > demand*max(min(oneTolerance, countWorth+oneTolerance/2), before/25) {
+	even, gain, least := s.isEven(margin), s.gainSince(before), s.leastGain(before)
+	switch {
+	case eager && (even || gain > least/2):
+		return s, true
+	case even && s.movable > fewReplicas, gain > max(least, before/2):
+		return s, true
+	case (even || gain > least) && l.descentGains(start, least):
+		// Among few replicas, a search can gain a little by luck after the
+		// slightest drift. Plain descent has no luck, so it must agree.
 		return s, true
 	}
 	l.restore(start)
 	return newSearch(l, true), false
 }
 
+// gainSince returns the fall in unevenness, less the copying that it took.
+func (s *search) gainSince(before float64) float64 { return before - s.unevenness() - s.copied }
+
+// leastGain returns the smallest gain that justifies a plan: one broker's disk
+// tolerance, and a noticeable part of what is wrong.
+func (s *search) leastGain(unevenness float64) float64 {
+	return max(diskWorth*tolerance*s.bytesPerWeight()/s.unitBytes, unevenness/25)
+}
+
+// descentGains reports whether, from a saved layout, moves that gain at once
+// are enough to meet the goals or to gain this much.
+func (l *layout) descentGains(start []int, least float64) bool {
+	defer l.restore(l.save())
+	l.restore(start)
+	s := newSearch(l, true)
+	before := s.unevenness()
+	s.crowdingPrice = crowdingWorth
+	s.polish()
+	return s.isEven(margin) || s.gainSince(before) > least
+}
+
 // wouldGainFromFreedRoom reports whether the disk ceiling holds back moves
 // that will fit once the plan's departing replicas are deleted.
 func (l *layout) wouldGainFromFreedRoom() bool {
-	credit := func(sign int64, freed []int64) {
-		for b := range l.brokers {
-			l.brokers[b].roomBytes += sign * freed[b]
-		}
-	}
-	freed := make([]int64, len(l.brokers))
-	matters := false
-	for _, i := range l.open {
-		b := &l.brokers[i]
-		freed[i] = b.before.Bytes + b.receivedBytes - b.load.Bytes
-		matters = matters || freed[i] > 0 && b.capacityBytes > 0
-	}
-	if !matters {
+	if !slices.ContainsFunc(l.open, func(b int) bool { return l.brokers[b].ranOutOfRoom }) {
 		return false
 	}
-	start := l.save()
-	credit(1, freed)
-	l.repairRacks()
-	l.spreadHeavy()
-	gains := !slices.Equal(start, l.save())
-	if !gains {
-		_, gains = l.improve(false)
+	start, brokers := l.save(), slices.Clone(l.brokers)
+	for _, i := range l.open {
+		b := &l.brokers[i]
+		b.roomBytes += b.before.Bytes + b.receivedBytes - b.load.Bytes
 	}
-	credit(-1, freed)
+	l.repairRacks()
+	if l.request.rebalances() {
+		l.spreadHeavy()
+		l.improve(false)
+	}
+	gains := !slices.Equal(start, l.save())
 	l.restore(start)
+	copy(l.brokers, brokers)
 	return gains
 }
 
-// deficitBytes returns how far the brokers that began below their share were from it.
-func (s *search) deficitBytes() int64 {
+// deficitBytes returns what brokers lacked before the plan, to be within this
+// many tolerances of their share.
+func (s *search) deficitBytes(tolerances float64) int64 {
 	deficit := 0.0
 	for _, b := range s.open {
-		deficit += max(0, s.scales[b].disk.share*s.unitBytes-float64(s.brokers[b].before.Bytes))
+		disk := &s.scales[b].disk
+		deficit += max(0, (disk.share-tolerances*disk.tolerance)*s.unitBytes-float64(s.brokers[b].before.Bytes))
 	}
 	return int64(deficit + 0.5)
 }

@@ -20,12 +20,13 @@ type gauge struct {
 	// edge of aim. It acts by shifting aim to band.
 	price float64
 	band  bound
-	// cost is the charge for the present load.
-	cost float64
+	// cost is the charge for the present load, and slope its rate of change.
+	// The charge is convex, so slope times an amount never overstates a change.
+	cost, slope float64
 }
 
 func newGauge(load, share, worth float64) gauge {
-	return gauge{load: load, share: share, worth: worth, curve: worth / (2 * max(1, share))}
+	return gauge{load: load, share: share, worth: worth, curve: worth / (20 * max(1, share))}
 }
 
 // wholeRange returns the counts within a fraction of a share, or next to it.
@@ -55,6 +56,18 @@ func (g *gauge) change(amount float64) float64 { return g.costAt(g.load+amount) 
 func (g *gauge) add(amount float64) {
 	g.load += amount
 	g.cost = g.costAt(g.load)
+	excess := g.excess()
+	g.slope = 2 * g.curve * excess
+	if math.Abs(excess) < g.knee {
+		g.slope += g.stiffness * excess
+	} else if excess != 0 {
+		g.slope += math.Copysign(g.worth, excess)
+	}
+}
+
+// excess returns how far the load is above the band, or negated, below it.
+func (g *gauge) excess() float64 {
+	return g.load - g.band.clamp(g.load)
 }
 
 // soften makes the charge reach worth only at this fraction of the share. At
@@ -68,12 +81,11 @@ func (g *gauge) soften(fraction float64) {
 		shift := g.price / g.stiffness
 		g.band = bound{g.aim.least - shift, g.aim.most - shift}
 	}
-	g.add(0)
 }
 
 // learn adopts the present charge for one more unit as the price.
 func (g *gauge) learn() {
-	g.price = bound{-g.worth, g.worth}.clamp(g.stiffness * (g.load - g.band.clamp(g.load)))
+	g.price = bound{-g.worth, g.worth}.clamp(g.stiffness * g.excess())
 }
 
 // isEven reports whether the load is within this fraction of the tolerance.

@@ -11,20 +11,20 @@ const (
 	// tolerance is how far from its share a broker may be and count as even.
 	tolerance = 0.01
 	// diskAim is tighter than tolerance, so that drifting sizes start no new plan.
-	diskAim = 0.007
+	diskAim = 0.008
 	// countAim need leave no such margin, as counts do not drift.
 	countAim = 0.009
 	// receiveAim is how far from even the bytes received in a drain may be.
 	receiveAim = 0.05
 	// crowdingTolerance is the part of all replicas that may be crowded.
 	crowdingTolerance = 0.005
-	crowdingAim       = 0.0045
+	crowdingAim       = 0.0048
 
 	// The worth of a goal is how much copying a unit of unevenness justifies.
-	// A move eases disk and count on two brokers, but crowding only on one.
+	// Where goals conflict, the one worth more wins.
 	diskWorth     = 16.0
 	countWorth    = 8.0
-	crowdingWorth = 12.0
+	crowdingWorth = 7.0
 )
 
 // noiseBytes is a difference in disk use too small to copy anything for.
@@ -33,6 +33,14 @@ func (b *broker) noiseBytes() float64 {
 		return 1 << 20
 	}
 	return float64(b.capacityBytes) / 10_000
+}
+
+// noiseBytes returns the largest noise of any open broker.
+func (l *layout) noiseBytes() (bytes float64) {
+	for _, b := range l.open {
+		bytes = max(bytes, l.brokers[b].noiseBytes())
+	}
+	return bytes
 }
 
 // bytesBelow returns the replica bytes that would fill the disk to a fraction.
@@ -57,10 +65,13 @@ func (s *search) roams(p *partition, slot int) bool {
 	return s.rebalancing && p.isHealthy()
 }
 
-// mayMove reports whether a replica may roam, or trade places with one that a
-// lower factor dropped.
+// tradesPlaces reports whether a replica may go in place of one that a lower factor dropped.
+func (s *search) tradesPlaces(p *partition, slot int) bool {
+	return len(p.replicas) < len(p.home) && s.brokers[p.replicas[slot]].open
+}
+
 func (s *search) mayMove(p *partition, slot int) bool {
-	return s.roams(p, slot) || len(p.replicas) < len(p.home) && s.brokers[p.replicas[slot]].open
+	return s.roams(p, slot) || s.tradesPlaces(p, slot)
 }
 
 func (s *search) weight(b int) float64 { return s.brokers[b].weight }
@@ -74,7 +85,8 @@ func (s *search) setGoals() {
 		movableBytes += bytes.movable[b]
 		s.movable += int(counts.movable[b])
 	}
-	s.unitBytes = max(1, movableBytes/float64(max(1, s.movable)))
+	// Replicas that are all but empty are cheap to copy, whatever their average.
+	s.unitBytes = max(1, s.noiseBytes()/16, movableBytes/float64(max(1, s.movable)))
 	s.setCountGoals(counts)
 	if s.request.ThrottleAware && len(s.request.Drain) > 0 {
 		s.setReceiveGoals(bytes)

@@ -50,6 +50,8 @@ type reorder struct {
 	sentBytes int64
 	options   []*sender
 	first     *sender
+	// position is its index in first.chosen.
+	position int
 }
 
 func (h *handOff) sender(id ops.BrokerID) *sender {
@@ -92,13 +94,17 @@ func (r *reorder) assign(to *sender) {
 	if from := r.first; from != nil {
 		from.sentBytes -= r.sentBytes
 		from.leaders--
-		from.chosen = slices.DeleteFunc(from.chosen, func(other *reorder) bool { return other == r })
+		if len(r.options) > 1 {
+			last := from.chosen[len(from.chosen)-1]
+			from.chosen[r.position], last.position = last, r.position
+			from.chosen = from.chosen[:len(from.chosen)-1]
+		}
 	}
 	r.first = to
 	to.sentBytes += r.sentBytes
 	to.leaders++
 	if len(r.options) > 1 {
-		to.chosen = append(to.chosen, r)
+		r.position, to.chosen = len(to.chosen), append(to.chosen, r)
 	}
 }
 
@@ -158,19 +164,22 @@ func (r *reorder) easeLeaders(limitBytes int64) bool {
 // on, and so on to a depth. Every taker stays within the limit, and the last
 // must be acceptable. It changes nothing when there is no such chain.
 func (r *reorder) passOn(limitBytes int64, depth int, acceptable func(last *sender) bool) bool {
-	const breadth = 8 // enough for the few partitions at which chains matter
+	const few = 16 // among more partitions than this, single moves do well enough
 	from := r.first
 	for _, to := range r.options {
 		if to == from {
 			continue
 		}
-		onward := slices.Clone(to.chosen[:min(breadth, len(to.chosen))])
+		var onward []*reorder
+		if depth > 1 && len(to.chosen) <= few {
+			onward = slices.Clone(to.chosen)
+		}
 		r.assign(to)
 		if to.sentBytes <= limitBytes && acceptable(to) {
 			return true
 		}
 		for _, next := range onward {
-			if depth > 1 && next.first == to && to.sentBytes-next.sentBytes <= limitBytes && next.passOn(limitBytes, depth-1, acceptable) {
+			if next.first == to && to.sentBytes-next.sentBytes <= limitBytes && next.passOn(limitBytes, depth-1, acceptable) {
 				return true
 			}
 		}

@@ -12,11 +12,7 @@ import (
 // broker's share. The search cannot move such a replica, because the receiver
 // is worse off until it has shed many others. So they are placed first.
 func (l *layout) heavyBytes() int64 {
-	var noiseBytes float64
-	for _, b := range l.open {
-		noiseBytes = max(noiseBytes, l.brokers[b].noiseBytes())
-	}
-	return int64(max(noiseBytes, l.bytesPerWeight()/2))
+	return int64(max(l.noiseBytes(), l.bytesPerWeight()/2))
 }
 
 // bytesPerWeight returns the even share of a broker with an average disk.

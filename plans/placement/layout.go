@@ -37,6 +37,7 @@ type broker struct {
 	// credit, since they are deleted only after their copies are complete.
 	roomBytes     int64
 	receivedBytes int64
+	ranOutOfRoom  bool
 	open, leaving bool
 	replacement   int
 	before, load  Load
@@ -190,7 +191,9 @@ func (p *partition) holds(b int) bool { return slices.Contains(p.replicas, b) }
 
 // isHealthy reports whether every replica that stays is in sync. Most Kafka
 // versions finish a reassignment only once that is so.
-func (p *partition) isHealthy() bool { return !slices.ContainsFunc(p.stale, p.holds) }
+func (p *partition) isHealthy() bool {
+	return len(p.stale) == 0 || !slices.ContainsFunc(p.stale, p.holds)
+}
 
 // changesBrokers reports whether the plan does more than reorder the list.
 func (p *partition) changesBrokers() bool {
@@ -205,9 +208,14 @@ func (p *partition) copyBytes(b int) int64 {
 	return p.sizeBytes
 }
 
-// fits reports whether the broker can hold the partition below its disk ceiling.
+// fits reports whether the broker can hold the partition below its disk ceiling,
+// and remembers a broker that cannot.
 func (l *layout) fits(p *partition, b int) bool {
-	return l.brokers[b].receivedBytes+p.sizeBytes <= l.brokers[b].roomBytes || slices.Contains(p.origin, b)
+	if l.brokers[b].receivedBytes+p.sizeBytes <= l.brokers[b].roomBytes || slices.Contains(p.origin, b) {
+		return true
+	}
+	l.brokers[b].ranOutOfRoom = true
+	return false
 }
 
 // affords reports whether the budget allows moving a replica.

@@ -109,7 +109,10 @@ func newLeaderGraph(l *layout) *leaderGraph {
 	// Shuffling spreads the reorders over the topics.
 	random := rand.NewPCG(1, 1)
 	for _, group := range [][]*partition{still, moved} {
-		shuffle(random, group)
+		for i := range group {
+			j := pick(random, i+1)
+			group[i], group[j] = group[j], group[i]
+		}
 		for _, p := range group {
 			g.connect(p)
 		}
@@ -171,19 +174,24 @@ func (g *leaderGraph) level(worthwhile func(from, to int) bool) {
 
 // nearestTaker searches breadth first, and records in via how it reached each broker.
 func (g *leaderGraph) nearestTaker(from int, via []*link, worthwhile func(from, to int) bool) int {
-	best := none
-	for queue := []int{from}; len(queue) > 0 && best == none; queue = queue[1:] {
+	for queue := []int{from}; len(queue) > 0; queue = queue[1:] {
+		var best *link
 		for _, k := range g.links[queue[0]] {
-			if k.to == from || via[k.to] != nil || k.next() == nil {
-				continue
+			better := best == nil || g.leaders(k.to) < g.leaders(best.to)
+			if better && worthwhile(g.leaders(from), g.leaders(k.to)) && k.next() != nil {
+				best = k
 			}
-			via[k.to] = k
-			if !worthwhile(g.leaders(from), g.leaders(k.to)) {
+		}
+		if best != nil {
+			via[best.to] = best
+			return best.to
+		}
+		for _, k := range g.links[queue[0]] {
+			if k.to != from && via[k.to] == nil && k.next() != nil {
+				via[k.to] = k
 				queue = append(queue, k.to)
-			} else if best == none || g.leaders(k.to) < g.leaders(best) {
-				best = k.to
 			}
 		}
 	}
-	return best
+	return none
 }

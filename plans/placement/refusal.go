@@ -34,6 +34,7 @@ const (
 	replacementFull
 	disksFull
 	offline
+	onlyStale
 	alreadyMoving
 )
 
@@ -59,6 +60,8 @@ func (o obstacle) explain(p *partition) (problem, remedy string) {
 		return "every broker that could take a replica would fill beyond " + ceiling, "add brokers or disk, or shorten retention"
 	case offline:
 		return "an offline partition has no leader to copy from", "bring back a broker that holds the data, or leave the topic out"
+	case onlyStale:
+		return "only replicas that are out of sync would remain", "wait for them to catch up"
 	default:
 		return "a reassignment is in progress, to a list that does not meet the request", "wait for it to finish, or cancel it"
 	}

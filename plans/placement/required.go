@@ -87,6 +87,9 @@ func (l *layout) reshape(p *partition) obstacle {
 		}
 		return l.rackObstacle(p)
 	}
+	if !slices.ContainsFunc(p.replicas, p.canLead) {
+		return onlyStale
+	}
 	return noObstacle
 }
 

@@ -4,10 +4,12 @@ import "math"
 
 const (
 	// sweeps is how many passes it takes to go from soft goals to hard ones.
-	sweeps = 32
+	sweeps = 24
 	// softest and hardest are the distances from a share, as a fraction of it,
 	// at which the first and last of those passes charge a goal's whole worth.
-	softest, hardest = 4.0, 0.02
+	softest, hardest = 16.0, 0.1
+	// spendSweeps is how many passes it takes to go from dear copying to cheap.
+	spendSweeps = 32
 	// polishSweeps bounds the passes at the true cost.
 	polishSweeps = 8
 )
@@ -19,6 +21,7 @@ func (s *search) soften(fraction float64) {
 	for _, b := range s.open {
 		s.scales[b].disk.soften(fraction)
 		s.scales[b].count.soften(fraction)
+		s.scales[b].add(0, 0)
 	}
 }
 
@@ -35,7 +38,7 @@ func (s *search) converge() {
 			s.scales[b].disk.learn()
 			s.scales[b].count.learn()
 		}
-		step := between(2, 1.1, progress)
+		step := between(1.6, 1.1, progress)
 		miss := bound{1 / step, step}.clamp(s.crowded / (crowdingAim * s.replicas))
 		s.crowdingPrice = bound{0.02, crowdingWorth}.clamp(s.crowdingPrice * miss)
 	}
@@ -45,10 +48,10 @@ func (s *search) converge() {
 // spend uses a budget too small to meet the goals. Copying starts dear and
 // gets cheaper, so the moves that gain most for each byte are made first.
 func (s *search) spend() {
-	s.crowdingPrice = 0.1
+	s.crowdingPrice = 0.02
 	s.soften(softest)
-	for pass := range 2 * sweeps {
-		s.copyPrice = between(4*diskWorth, 0.1, float64(pass)/(2*sweeps-1))
+	for pass := range spendSweeps {
+		s.copyPrice = between(diskWorth/2, 0.01, float64(pass)/(spendSweeps-1))
 		s.sweep()
 	}
 	s.copyPrice = 1
@@ -63,7 +66,7 @@ func (s *search) polish() {
 		if pressing {
 			s.crowdingPrice = min(crowdingWorth, 1.5*s.crowdingPrice)
 		}
-		if s.sweep() <= s.movable/5000 && !pressing {
+		if s.sweep()+s.trade() <= s.movable/5000 && !pressing {
 			return
 		}
 	}

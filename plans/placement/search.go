@@ -34,10 +34,18 @@ type search struct {
 // scale weighs one broker.
 type scale struct {
 	disk, count gauge
+	// oneMore and oneFewer hold what a replica more or fewer does to the count's cost.
+	oneMore, oneFewer float64
 	// portion is the broker's even part of any topic.
 	portion float64
 	// held counts its replicas of the topic at hand.
 	held float64
+}
+
+func (c *scale) add(size, replicas float64) {
+	c.disk.add(size)
+	c.count.add(replicas)
+	c.oneMore, c.oneFewer = c.count.change(1), c.count.change(-1)
 }
 
 func newSearch(l *layout, rebalancing bool) *search {
@@ -51,9 +59,9 @@ func newSearch(l *layout, rebalancing bool) *search {
 		if !t.inScope {
 			continue
 		}
-		s.crowded += s.enter(t)
+		s.enter(t)
+		s.crowded += s.leave(t)
 		s.replicas += s.topicReplicas
-		s.leave(t)
 		if s.hasMovable(t) {
 			s.order = append(s.order, t)
 		}
@@ -75,102 +83,105 @@ func (s *search) hasMovable(t *topic) bool {
 	return false
 }
 
-// enter counts a topic's replicas on each broker, and returns how many are crowded.
-func (s *search) enter(t *topic) (crowded float64) {
-	s.topicReplicas = 0
+// enter makes a topic the one at hand, counting its replicas on each broker.
+func (s *search) enter(t *topic) {
+	replicas := 0
 	for i := range t.partitions {
-		s.topicReplicas += float64(len(t.partitions[i].replicas))
-	}
-	for i := range t.partitions {
+		replicas += len(t.partitions[i].replicas)
 		for _, b := range t.partitions[i].replicas {
 			s.scales[b].held++
+		}
+	}
+	s.topicReplicas = float64(replicas)
+}
+
+// leave clears the counts, and returns how many of the topic's replicas are crowded.
+func (s *search) leave(t *topic) (crowded float64) {
+	for i := range t.partitions {
+		for _, b := range t.partitions[i].replicas {
 			if s.brokers[b].open {
 				crowded += s.crowding(b, 0)
 			}
+			s.scales[b].held--
 		}
 	}
 	return crowded
 }
 
-func (s *search) leave(t *topic) {
-	for i := range t.partitions {
-		for _, b := range t.partitions[i].replicas {
-			s.scales[b].held = 0
-		}
-	}
-}
-
 // crowding returns how crowded the broker's last replica of the topic at hand
 // would be, from 0 to 1, if it held this many more.
 func (s *search) crowding(b int, more float64) float64 {
-	excess := s.scales[b].held + more - 1 - s.topicReplicas*s.scales[b].portion
-	switch {
-	case excess <= 0:
-		return 0
-	case excess >= 1:
-		return 1
-	}
-	return excess
+	return max(0, min(1, s.scales[b].held+more-1-s.topicReplicas*s.scales[b].portion))
 }
 
 // pick returns a number below n. The generator's seed is fixed, so plans repeat.
 func pick(random *rand.PCG, n int) int { return int(random.Uint64() >> 32 * uint64(n) >> 32) }
 
-func shuffle[T *topic | *partition](random *rand.PCG, items []T) {
-	for i := range items {
-		j := pick(random, i+1)
-		items[i], items[j] = items[j], items[i]
-	}
-}
-
 // sweep offers every movable replica a better broker, and returns how many took one.
 func (s *search) sweep() (moved int) {
-	shuffle(s.random, s.order)
-	for _, t := range s.order {
+	// Only the start is random: reading the topics in order is kinder to the cache.
+	first := pick(s.random, len(s.order))
+	for i := range s.order {
+		t := s.order[(first+i)%len(s.order)]
 		s.enter(t)
 		for i := range t.partitions {
-			p := &t.partitions[i]
-			for slot := range p.replicas {
-				if to := s.bestMove(p, slot); to != none {
-					s.apply(p, slot, to)
-					moved++
-				}
-			}
+			moved += s.visit(&t.partitions[i])
 		}
 		s.leave(t)
 	}
 	return moved
 }
 
-// bestMove returns the broker that lowers the cost most, among a sample and the replica's homes.
-func (s *search) bestMove(p *partition, slot int) int {
-	roams := s.roams(p, slot)
-	if !roams && !s.mayMove(p, slot) {
-		return none
+func (s *search) visit(p *partition) (moved int) {
+	// With one replica in each rack, a replica can move only within its own.
+	onePerRack := len(p.replicas) == s.openRacks && s.unusedRacks(p.replicas) == 0
+	for slot, from := range p.replicas {
+		var candidates []int
+		switch {
+		case !s.roams(p, slot):
+			if !s.tradesPlaces(p, slot) {
+				continue
+			}
+		case onePerRack:
+			candidates = s.openByRack[s.brokers[from].rack]
+		default:
+			candidates = s.open
+		}
+		if to := s.bestMove(p, slot, candidates); to != none {
+			s.apply(p, slot, to)
+			moved++
+		}
 	}
-	from, size := p.replicas[slot], float64(p.sizeBytes)/s.unitBytes
-	copyCost := s.copyPrice * (size + moveCost)
-	best, lowest := none, s.crowdingPrice*s.crowding(from, 0)-s.scales[from].disk.change(-size)-s.scales[from].count.change(-1)-rounding
+	return moved
+}
+
+// size returns a partition's size in average replicas.
+func (s *search) size(p *partition) float64 { return float64(p.sizeBytes) / s.unitBytes }
+
+// priceOf returns the charge for a copy. Even an empty replica moves only for a gain.
+func (s *search) priceOf(size float64) float64 { return s.copyPrice * (size + 0.002) }
+
+// bestMove returns the broker that lowers the cost most, among the replica's
+// homes and a sample of the candidates, or none.
+func (s *search) bestMove(p *partition, slot int, candidates []int) int {
+	from, size := p.replicas[slot], s.size(p)
+	copyCost := s.priceOf(size)
+	// A destination must cost less than leaving saves.
+	best, lowest := none, s.crowdingPrice*s.crowding(from, 0)-s.scales[from].disk.change(-size)-s.scales[from].oneFewer-rounding
 	if !slices.Contains(p.home, from) {
 		lowest += copyCost
 	}
-	for _, to := range p.home {
-		if p.holds(to) {
-			continue
-		}
-		if cost := s.arrivalCost(to, size); cost < lowest && s.canMove(p, slot, to) {
-			best, lowest = to, cost
+	if !slices.Equal(p.home, p.replicas) {
+		for _, to := range p.home {
+			if s.leastArrivalCost(to, size) < lowest {
+				best, lowest = s.consider(p, slot, to, 0, best, lowest)
+			}
 		}
 	}
-	if !roams {
-		return best
-	}
-	candidates := s.candidates(p, slot)
 	next := pick(s.random, len(candidates))
 	for range min(s.tries, len(candidates)) {
-		to := candidates[next]
-		if cost := copyCost + s.arrivalCost(to, size); cost < lowest && s.canMove(p, slot, to) {
-			best, lowest = to, cost
+		if to := candidates[next]; copyCost+s.leastArrivalCost(to, size) < lowest {
+			best, lowest = s.consider(p, slot, to, copyCost, best, lowest)
 		}
 		if next++; next == len(candidates) {
 			next = 0
@@ -179,19 +190,18 @@ func (s *search) bestMove(p *partition, slot int) int {
 	return best
 }
 
-// moveCost is added to each copy's size, so that even an empty replica moves only for a gain.
-const moveCost = 0.002
-
-func (s *search) arrivalCost(b int, size float64) float64 {
-	return s.scales[b].disk.change(size) + s.scales[b].count.change(1) + s.crowdingPrice*s.crowding(b, 1)
+// leastArrivalCost is a quick lower bound, which rules out most destinations.
+func (s *search) leastArrivalCost(b int, size float64) float64 {
+	return s.scales[b].disk.slope*size + s.scales[b].oneMore
 }
 
-// candidates returns the brokers worth sampling for a replica.
-func (s *search) candidates(p *partition, slot int) []int {
-	if len(p.replicas) >= s.openRacks && !s.sharesRack(p, slot) && s.unusedRacks(p.replicas) == 0 {
-		return s.openByRack[s.brokers[p.replicas[slot]].rack]
+// consider returns the better of a destination and the best so far, with its cost.
+func (s *search) consider(p *partition, slot, to int, copyCost float64, best int, lowest float64) (int, float64) {
+	cost := copyCost + s.scales[to].disk.change(s.size(p)) + s.scales[to].oneMore + s.crowdingPrice*s.crowding(to, 1)
+	if cost < lowest && s.canMove(p, slot, to) {
+		return to, cost
 	}
-	return s.open
+	return best, lowest
 }
 
 func (s *search) apply(p *partition, slot, to int) {
@@ -202,11 +212,10 @@ func (s *search) apply(p *partition, slot, to int) {
 
 // weigh records that a replica of the topic at hand arrives at a broker, or with a sign of -1 leaves it.
 func (s *search) weigh(p *partition, b int, sign float64) {
-	size := float64(p.sizeBytes) / s.unitBytes
+	size := s.size(p)
 	s.crowded += sign * s.crowding(b, max(0, sign))
 	s.scales[b].held += sign
-	s.scales[b].disk.add(sign * size)
-	s.scales[b].count.add(sign)
+	s.scales[b].add(sign*size, sign)
 	if !slices.Contains(p.home, b) {
 		s.copied += sign * size
 	}
