@@ -117,3 +117,6 @@ next:
 	}
 	return kept
 }
+
+// SameBrokers reports whether two lists name the same brokers, in any order.
+func SameBrokers(a, b []BrokerID) bool { return len(a) == len(b) && len(Without(a, b)) == 0 }

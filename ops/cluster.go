@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -71,6 +72,26 @@ type Scope struct {
 	// AllSettings reads every setting with its chain. Otherwise Settings and
 	// Configs hold only the keys that placement and health guards read.
 	AllSettings bool
+}
+
+// Union returns a scope that covers both.
+func (s Scope) Union(other Scope) Scope {
+	merge := func(a, b []string) []string {
+		if a == nil || b == nil {
+			return nil
+		}
+		return append(slices.Clip(a), b...)
+	}
+	union := Scope{Parts: s.Parts | other.Parts, Topics: merge(s.Topics, other.Topics), AllSettings: s.AllSettings || other.AllSettings}
+	switch {
+	case s.Parts&PartGroups == 0:
+		union.Groups = other.Groups
+	case other.Parts&PartGroups == 0:
+		union.Groups = s.Groups
+	default:
+		union.Groups = merge(s.Groups, other.Groups)
+	}
+	return union
 }
 
 // Outcome is what is known of an attempted action.

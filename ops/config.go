@@ -1,5 +1,10 @@
 package ops
 
+import (
+	"slices"
+	"strconv"
+)
+
 // Config keys that several guards read.
 const (
 	MinISRKey          = "min.insync.replicas"
@@ -7,7 +12,17 @@ const (
 	CordonKey          = "cordoned.log.dirs"
 )
 
-// Configs holds dynamic overrides by key. A key that is absent is not set.
+// GuardKeys are the keys that are read unless a Scope asks for all settings.
+var GuardKeys = []string{
+	MinISRKey, UncleanElectionKey, CordonKey,
+	LeaderRateKey, FollowerRateKey, LogDirRateKey, LeaderReplicasKey, FollowerReplicasKey,
+}
+
+// IsGuardKey reports whether a key is one of GuardKeys.
+func IsGuardKey(key string) bool { return slices.Contains(GuardKeys, key) }
+
+// Configs holds dynamic overrides by key. A key that is absent is not set. In
+// what Observe returns, nil means that the overrides were not read.
 type Configs map[string]string
 
 // Value returns an override in the form that actions carry.
@@ -20,6 +35,17 @@ func (c Configs) Value(key string) ConfigValue {
 
 // ConfigValue is an override's value, or nil when there is no override.
 type ConfigValue = *string
+
+// SameValue reports whether two overrides are equal. Unset differs from empty.
+func SameValue(a, b ConfigValue) bool { return a == b || (a != nil && b != nil && *a == *b) }
+
+// ShowValue writes an override for people.
+func ShowValue(value ConfigValue) string {
+	if value == nil {
+		return "unset"
+	}
+	return strconv.Quote(*value)
+}
 
 // Source says where a setting's value comes from.
 type Source string

@@ -48,3 +48,11 @@ func (q *Quorum) CaughtUp(without ...BrokerID) int {
 
 // Majority returns how many of this many voters make a majority.
 func Majority(voters int) int { return voters/2 + 1 }
+
+// CanCordon reports whether brokers can be closed to new replicas, as from Kafka 4.3.
+func (s *Snapshot) CanCordon() bool { return s.Features[MetadataVersion] >= 30 }
+
+// IsZooKeeper reports whether the cluster has no KRaft controllers. It needs PartQuorum.
+func (s *Snapshot) IsZooKeeper() bool {
+	return s.Quorum == nil && s.Features[MetadataVersion] == 0 && !s.Missed(PartQuorum)
+}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -16,6 +17,8 @@ type Snapshot struct {
 	Time      time.Time
 	// Brokers is sorted by id. It includes brokers known only from replica lists.
 	Brokers []Broker
+	// ListsDownBrokers means that a down broker is listed for as long as it is registered, as from Kafka 4.0.
+	ListsDownBrokers bool
 	// Topics is sorted by name. It holds at least the topics in the Scope.
 	Topics []*Topic
 	// Groups is sorted by name.
@@ -30,6 +33,8 @@ type Snapshot struct {
 	Hidden []HiddenTopic
 	// Lock is nil when nobody holds the operator lock.
 	Lock *LockHolder
+	// Asked holds the parts that were asked for.
+	Asked Part
 	// Gaps lists what was asked for and could not be read.
 	Gaps []Gap
 }
@@ -45,15 +50,22 @@ type Gap struct {
 	Part    Part
 	Subject string
 	Reason  string
+	// Unsupported means that this Kafka lacks the request, so asking again will not help.
+	Unsupported bool
 }
 
 // Broker returns the broker with this id, or nil.
 func (s *Snapshot) Broker(id BrokerID) *Broker {
-	i, found := slices.BinarySearchFunc(s.Brokers, id, func(b Broker, id BrokerID) int { return cmp.Compare(b.ID, id) })
+	i, found := s.brokerIndex(id)
 	if !found {
 		return nil
 	}
 	return &s.Brokers[i]
+}
+
+// brokerIndex searches by index, since slices.BinarySearchFunc would copy a Broker at each probe.
+func (s *Snapshot) brokerIndex(id BrokerID) (int, bool) {
+	return sort.Find(len(s.Brokers), func(i int) int { return cmp.Compare(id, s.Brokers[i].ID) })
 }
 
 // IsUp reports whether the cluster counts this broker as alive.
@@ -69,6 +81,15 @@ func (s *Snapshot) Topic(name string) *Topic {
 		return nil
 	}
 	return s.Topics[i]
+}
+
+// TopicNames returns the names of the topics, sorted.
+func (s *Snapshot) TopicNames() []string {
+	names := make([]string, len(s.Topics))
+	for i, topic := range s.Topics {
+		names[i] = topic.Name
+	}
+	return names
 }
 
 // Partition returns a partition and its topic. Either is nil when it does not exist.
@@ -131,5 +152,17 @@ func (s *Snapshot) Sort() {
 	slices.SortFunc(s.Groups, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
 	for _, topic := range s.Topics {
 		slices.SortFunc(topic.Partitions, func(a, b Partition) int { return cmp.Compare(a.ID, b.ID) })
+	}
+}
+
+// AddAbsentBrokers adds, as down, the brokers that only replica lists name. It
+// needs a sorted snapshot, and leaves it sorted.
+func (s *Snapshot) AddAbsentBrokers() {
+	for _, partition := range s.Partitions() {
+		for _, id := range partition.Replicas {
+			if i, found := s.brokerIndex(id); !found {
+				s.Brokers = slices.Insert(s.Brokers, i, Broker{ID: id, Down: true, Unregistered: s.ListsDownBrokers})
+			}
+		}
 	}
 }

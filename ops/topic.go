@@ -74,7 +74,7 @@ type Partition struct {
 	WriteRate   int64
 	StartOffset int64
 	EndOffset   int64
-	// Logs lists the copies on disk. Complete copies on a simulated broker's first directory are left out.
+	// Logs lists the copies on disk. It may leave out complete copies on a broker with one directory.
 	Logs []Log
 }
 
@@ -131,3 +131,32 @@ func (p *Partition) BytesOn(id BrokerID) int64 {
 	}
 	return 0
 }
+
+// DirOn returns the directory that holds a broker's replica, or "" if that is not known.
+func (p *Partition) DirOn(id BrokerID) string {
+	for _, log := range p.Logs {
+		if log.Broker == id && !log.Future {
+			return log.Dir
+		}
+	}
+	return ""
+}
+
+// FutureLog returns the copy that a broker is making in another of its directories, or nil.
+func (p *Partition) FutureLog(id BrokerID) *Log {
+	i := slices.IndexFunc(p.Logs, func(log Log) bool { return log.Broker == id && log.Future })
+	if i < 0 {
+		return nil
+	}
+	return &p.Logs[i]
+}
+
+// IsTroubled reports whether the partition is moving, offline or under-replicated.
+func (p *Partition) IsTroubled() bool {
+	return p.IsMoving() || p.IsOffline() || len(p.ISR) < len(p.Replicas) ||
+		slices.ContainsFunc(p.Logs, func(log Log) bool { return log.Future })
+}
+
+// NeededISR returns how many in-sync replicas a partition needs to take
+// acks=all writes. Kafka caps the setting at the replica count.
+func (t *Topic) NeededISR(p *Partition) int { return min(t.MinISR(), len(p.Origin())) }
