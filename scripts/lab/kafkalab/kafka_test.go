@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestWriterOutlastsBrokerStops(t *testing.T) {
+func TestWriterOutlastsBrokerStopsOnKafka(t *testing.T) {
 	ctx := t.Context()
 	cluster := ForTest(t, Options{Brokers: 2})
 	_, err := cluster.Tool(ctx, "topics", "--create", "--topic", "load", "--partitions", "2",

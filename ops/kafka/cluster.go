@@ -1,0 +1,92 @@
+// Package kafka adapts a real Kafka cluster to ops.Cluster. It batches by
+// broker, so that the number of requests does not grow with partitions.
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"sync"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/sasl"
+
+	"kops/ops"
+)
+
+const (
+	clientID    = "kops"
+	dialTimeout = 4 * time.Second
+	// requestTimeout bounds one request. Brokers are asked to give up sooner, so that their own answer arrives.
+	requestTimeout      = 20 * time.Second
+	brokerTimeoutMillis = 10_000
+)
+
+// Config says how to reach a cluster.
+type Config struct {
+	// Bootstrap holds host:port addresses, of which one must answer.
+	Bootstrap []string
+	TLS       *tls.Config
+	SASL      sasl.Mechanism
+}
+
+// Cluster is a connection to a real cluster. It is safe for concurrent use.
+type Cluster struct {
+	config Config
+
+	mutex      sync.Mutex
+	transports map[string]*kafkago.Transport
+	// favourite is the address that last answered. Keeping to one broker keeps reads from going back in time.
+	favourite  string
+	brokers    map[ops.BrokerID]string
+	controller ops.BrokerID
+	// recentMoves bridges the moment between a move's end on the controller and in a broker's metadata.
+	recentMoves map[ops.TopicPartition]listedMove
+}
+
+// New returns a cluster. It does not connect until it is first used.
+func New(config Config) (*Cluster, error) {
+	if len(config.Bootstrap) == 0 {
+		return nil, errors.New("no bootstrap address was given")
+	}
+	return &Cluster{config: config, transports: map[string]*kafkago.Transport{}, recentMoves: map[ops.TopicPartition]listedMove{}}, nil
+}
+
+// Close closes the cluster's connections.
+func (c *Cluster) Close() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for _, transport := range c.transports {
+		transport.CloseIdleConnections()
+	}
+}
+
+// Now implements ops.Cluster.
+func (*Cluster) Now() time.Time { return time.Now() }
+
+// Wait implements ops.Cluster.
+func (*Cluster) Wait(ctx context.Context, atLeast time.Duration) error { return sleep(ctx, atLeast) }
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(duration):
+		return nil
+	}
+}
+
+// transport returns the pool for one address, so that resetting it disturbs no other broker's.
+func (c *Cluster) transport(address string) *kafkago.Transport {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.transports[address] == nil {
+		c.transports[address] = &kafkago.Transport{
+			ClientID: clientID, TLS: c.config.TLS, SASL: c.config.SASL, DialTimeout: dialTimeout,
+			// Each pool polls metadata in the background. An empty list, unlike nil, keeps that from fetching every topic.
+			MetadataTopics: []string{}, MetadataTTL: 15 * time.Second,
+		}
+	}
+	return c.transports[address]
+}

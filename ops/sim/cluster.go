@@ -1,0 +1,156 @@
+// Package sim is an in-memory Kafka cluster on a virtual clock. It models
+// placement, ISRs, leadership, configs, offsets, restarts and copy time. It
+// speaks no wire protocol and stores no records.
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"kops/ops"
+)
+
+// Cluster is a simulated cluster. It is not safe for concurrent use.
+type Cluster struct {
+	// LongestJump, when set, bounds how far one Wait runs past the time asked for.
+	LongestJump time.Duration
+
+	state  ops.Snapshot
+	topics map[string]*ops.Topic
+	// troubled counts each topic's troubled partitions, so that a narrow read need not scan the cluster.
+	troubled map[string]int
+	copies   []*logCopy
+	timers   []timer
+	lease    *lease
+}
+
+// New returns a cluster that starts as the snapshot shows. The snapshot is left untouched.
+func New(seed *ops.Snapshot) *Cluster {
+	c := &Cluster{state: *Clone(seed), topics: map[string]*ops.Topic{}, troubled: map[string]int{}}
+	if c.state.Time.IsZero() {
+		c.state.Time = time.Now()
+	}
+	c.fillSettings()
+	for _, topic := range c.state.Topics {
+		c.topics[topic.Name] = topic
+	}
+	c.fillDisks()
+	for topic, partition := range c.state.Partitions() {
+		if partition.IsTroubled() {
+			c.troubled[topic.Name]++
+			c.resumeCopies(topic, partition)
+		}
+	}
+	return c
+}
+
+// Clone returns a copy that later changes to a simulated cluster do not reach.
+// Lists within a partition and config maps are shared: the simulator replaces them, and never edits them.
+func Clone(s *ops.Snapshot) *ops.Snapshot {
+	clone := *s
+	clone.Brokers = slices.Clone(s.Brokers)
+	for i := range clone.Brokers {
+		clone.Brokers[i].LogDirs = slices.Clone(clone.Brokers[i].LogDirs)
+	}
+	clone.Topics = make([]*ops.Topic, len(s.Topics))
+	for i, topic := range s.Topics {
+		clone.Topics[i] = new(*topic)
+		clone.Topics[i].Partitions = slices.Clone(topic.Partitions)
+	}
+	clone.Groups = slices.Clone(s.Groups)
+	for i := range clone.Groups {
+		clone.Groups[i].Offsets = maps.Clone(clone.Groups[i].Offsets)
+	}
+	clone.Features = maps.Clone(s.Features)
+	if s.Quorum != nil {
+		clone.Quorum = &ops.Quorum{Leader: s.Quorum.Leader, Voters: slices.Clone(s.Quorum.Voters)}
+	}
+	return &clone
+}
+
+// Observe implements ops.Cluster. The snapshot shares the cluster's own data.
+func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	view := c.state
+	// A copy of a live cluster knows only the parts that were read of it.
+	view.Asked = scope.Parts & cmp.Or(c.state.Asked, scope.Parts)
+	view.Gaps = slices.DeleteFunc(slices.Clone(view.Gaps), func(gap ops.Gap) bool { return gap.Part&scope.Parts == 0 })
+	if scope.Topics != nil {
+		names := slices.AppendSeq(slices.Clone(scope.Topics), maps.Keys(c.troubled))
+		slices.Sort(names)
+		view.Topics = make([]*ops.Topic, 0, len(names))
+		for _, name := range slices.Compact(names) {
+			if topic := c.topics[name]; topic != nil {
+				view.Topics = append(view.Topics, topic)
+			}
+		}
+	}
+	if scope.Groups != nil {
+		view.Groups = nil
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(scope.Groups))) {
+			if group := c.state.Group(name); group != nil {
+				view.Groups = append(view.Groups, *group)
+			}
+		}
+	}
+	return &view, nil
+}
+
+var appliers = map[ops.Kind]func(*Cluster, ops.Action) ops.Result{}
+
+// simulate declares what one kind of action does to the model.
+func simulate[A ops.Action](apply func(*Cluster, A) ops.Result) {
+	var zero A
+	appliers[zero.Kind()] = func(c *Cluster, action ops.Action) ops.Result { return apply(c, action.(A)) }
+}
+
+// Apply implements ops.Cluster.
+func (c *Cluster) Apply(_ context.Context, actions []ops.Action) []ops.Result {
+	results := make([]ops.Result, len(actions))
+	for i, action := range actions {
+		if apply, known := appliers[action.Kind()]; known {
+			results[i] = apply(c, action)
+		} else {
+			results[i] = rejected("the simulator cannot %s", action)
+		}
+	}
+	return results
+}
+
+var applied = ops.Result{Outcome: ops.Applied}
+
+func rejected(format string, args ...any) ops.Result {
+	return ops.Result{Outcome: ops.Rejected, Reason: fmt.Sprintf(format, args...)}
+}
+
+func deferred(format string, args ...any) ops.Result {
+	return ops.Result{Outcome: ops.Deferred, Reason: fmt.Sprintf(format, args...)}
+}
+
+// edit changes a partition, and keeps the count of troubled ones true.
+func (c *Cluster) edit(topic *ops.Topic, partition *ops.Partition, change func()) {
+	if partition.IsTroubled() {
+		c.troubled[topic.Name]--
+	}
+	change()
+	if partition.IsTroubled() {
+		c.troubled[topic.Name]++
+	}
+	if c.troubled[topic.Name] == 0 {
+		delete(c.troubled, topic.Name)
+	}
+}
+
+func (c *Cluster) partition(key ops.TopicPartition) (*ops.Topic, *ops.Partition) {
+	topic := c.topics[key.Topic]
+	if topic == nil {
+		return nil, nil
+	}
+	return topic, topic.Partition(key.Partition)
+}

@@ -1,0 +1,143 @@
+package sim
+
+import (
+	"slices"
+
+	"kops/ops"
+)
+
+func init() {
+	simulate((*Cluster).move)
+	simulate((*Cluster).cancelMove)
+	simulate((*Cluster).moveLog)
+	simulate((*Cluster).elect)
+}
+
+func (c *Cluster) move(move ops.Move) ops.Result {
+	topic, partition := c.partition(move.TopicPartition)
+	if partition == nil {
+		return deferred("%s does not exist", move.TopicPartition)
+	}
+	if result := c.checkReplicas(move.To); result != applied {
+		return result
+	}
+	if len(move.To) != len(partition.Target()) && !move.ChangesFactor {
+		return rejected("the replication factor would change")
+	}
+	c.edit(topic, partition, func() {
+		// As in KRaft, a new target is measured against the enlarged list.
+		added := ops.Without(move.To, partition.Replicas)
+		partition.Removing = ops.Without(partition.Replicas, move.To)
+		partition.Adding = append(added, ops.Without(partition.Adding, partition.Removing)...)
+		partition.Replicas = slices.Concat(move.To, partition.Removing)
+		for _, id := range added {
+			c.startCopy(topic, partition, ops.Log{Broker: id, Dir: c.dirFor(id, move.DirOn(id))})
+		}
+		c.completeMove(partition)
+	})
+	return applied
+}
+
+// checkReplicas makes the controller's checks of a replica list. It accepts a broker that is down.
+func (c *Cluster) checkReplicas(replicas []ops.BrokerID) ops.Result {
+	if len(replicas) == 0 {
+		return rejected("the replica list is empty")
+	}
+	for i, id := range replicas {
+		switch broker := c.state.Broker(id); {
+		case broker == nil || broker.Unregistered:
+			return rejected("broker %d is not registered", id)
+		case broker.Cordoned:
+			return rejected("broker %d is cordoned", id)
+		case slices.Index(replicas, id) < i:
+			return rejected("broker %d is listed twice", id)
+		}
+	}
+	return applied
+}
+
+// completeMove ends a move if the controller would.
+func (c *Cluster) completeMove(partition *ops.Partition) {
+	const firstStrictLevel, firstLenientLevel = 20, 30 // Kafka 3.8 and 4.3
+	target := partition.Target()
+	level, kraft := c.state.Features[ops.MetadataVersion]
+	needsEveryTarget := !kraft || (level >= firstStrictLevel && level < firstLenientLevel) ||
+		(level >= firstLenientLevel && len(partition.Removing) > len(partition.Adding))
+	behind := len(ops.Without(target, partition.ISR))
+	if !partition.IsMoving() || len(ops.Without(partition.Adding, partition.ISR)) > 0 || behind == len(target) || (needsEveryTarget && behind > 0) {
+		return
+	}
+	c.dropReplicas(partition, partition.Removing)
+}
+
+func (c *Cluster) dropReplicas(partition *ops.Partition, dropped []ops.BrokerID) {
+	for _, id := range dropped {
+		c.dropLogs(partition, id)
+	}
+	partition.Replicas, partition.ISR = ops.Without(partition.Replicas, dropped), ops.Without(partition.ISR, dropped)
+	partition.Adding, partition.Removing = nil, nil
+	c.keepLeader(partition)
+}
+
+// keepLeader leaves a valid leader in place, and otherwise elects the first in-sync replica.
+func (c *Cluster) keepLeader(partition *ops.Partition) {
+	canLead := func(id ops.BrokerID) bool { return slices.Contains(partition.ISR, id) && c.state.IsUp(id) }
+	if canLead(partition.Leader) {
+		return
+	}
+	partition.Leader = ops.NoLeader
+	if i := slices.IndexFunc(partition.Replicas, canLead); i >= 0 {
+		partition.Leader = partition.Replicas[i]
+	}
+}
+
+func (c *Cluster) cancelMove(cancel ops.CancelMove) ops.Result {
+	topic, partition := c.partition(cancel.TopicPartition)
+	switch {
+	case partition == nil:
+		return deferred("%s does not exist", cancel.TopicPartition)
+	case !partition.IsMoving():
+		return applied
+	case len(ops.Without(partition.ISR, partition.Adding)) == 0:
+		return rejected("only replicas that are being added are in sync")
+	}
+	c.edit(topic, partition, func() { c.dropReplicas(partition, partition.Adding) })
+	return applied
+}
+
+func (c *Cluster) moveLog(move ops.MoveLog) ops.Result {
+	topic, partition := c.partition(move.TopicPartition)
+	switch {
+	case partition == nil || !slices.Contains(partition.Replicas, move.Broker) || !c.state.IsUp(move.Broker):
+		return deferred("%s is not available on broker %d", move.TopicPartition, move.Broker)
+	case c.dirFor(move.Broker, move.To) != move.To:
+		return rejected("broker %d has no directory %s", move.Broker, move.To)
+	}
+	c.edit(topic, partition, func() {
+		if future := partition.FutureLog(move.Broker); future != nil {
+			if future.Dir == move.To {
+				return
+			}
+			current := ops.Log{Broker: move.Broker, Dir: partition.DirOn(move.Broker), SizeBytes: partition.BytesOn(move.Broker)}
+			c.dropLogs(partition, move.Broker)
+			c.putLog(partition, current)
+		}
+		if partition.DirOn(move.Broker) != move.To {
+			c.startCopy(topic, partition, ops.Log{Broker: move.Broker, Dir: move.To, Future: true})
+		}
+	})
+	return applied
+}
+
+func (c *Cluster) elect(elect ops.Elect) ops.Result {
+	_, partition := c.partition(elect.TopicPartition)
+	if partition == nil {
+		return deferred("%s does not exist", elect.TopicPartition)
+	}
+	preferred := partition.Replicas[0]
+	if !slices.Contains(partition.ISR, preferred) || !c.state.IsUp(preferred) {
+		return deferred("the preferred leader is not in sync")
+	}
+	partition.Leader = preferred
+	return applied
+}
