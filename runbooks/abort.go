@@ -1,0 +1,32 @@
+package runbooks
+
+import (
+	"slices"
+
+	"kops/ops"
+)
+
+const abortPrefix = "abort-"
+
+var abortScope = ops.Scope{Parts: moveParts}
+
+// aborter is a procedure with more to take down than moves and throttles.
+type aborter interface {
+	// abortSteps come first. Their ids begin with abortPrefix.
+	abortSteps(*History) []Step
+}
+
+// abortSteps cancel the run's own moves and restore its throttles. Finished work stays.
+func abortSteps(procedure Procedure, h *History) []Step {
+	var steps []Step
+	if own, ok := procedure.(aborter); ok {
+		steps = own.abortSteps(h)
+	}
+	if moves := slices.DeleteFunc(AttemptedMoves(h), ops.Move.IsReorder); len(moves) > 0 {
+		steps = append(steps, cancelSteps(abortPrefix, moves)...)
+	}
+	if _, throttled := h.notes[rateNote]; throttled {
+		steps = append(steps, newThrottler(Pace{}).releaseStep(abortPrefix+"restore-throttles"))
+	}
+	return steps
+}

@@ -1,0 +1,140 @@
+package runbooks
+
+import (
+	"slices"
+	"strings"
+
+	"kops/ops"
+)
+
+// KindCancel is the kind of Cancel.
+var KindCancel = defineProcedure[Cancel]("cancel")
+
+// CodeOrderUnknown warns that a cancelled partition's replica order is a guess.
+var CodeOrderUnknown = ops.Define("order-unknown", ops.Rule{
+	Title: "The original replica order is not known", Level: ops.Warn,
+	Remedy: "Kafka does not keep it, so the current leader is put first. To restore it exactly, pass the kops plan with --plan.",
+})
+
+// CancelScope is what planning a Cancel reads.
+var CancelScope = ops.Scope{Parts: ops.PartMoves | ops.PartTopicConfigs | ops.PartLock}
+
+// Cancel stops moves in progress, and gives the partitions their replica order back.
+type Cancel struct {
+	// Moves holds each move as it was begun.
+	Moves []ops.Move `json:"moves"`
+	// Guessed lists the partitions whose From is in an order that was not on record.
+	Guessed []ops.TopicPartition `json:"guessed,omitempty"`
+}
+
+// PlanCancel plans to cancel moves in progress. It takes each partition's
+// original order from the first record of that move among known.
+func PlanCancel(s *ops.Snapshot, moving, known []ops.Move) Cancel {
+	records := map[ops.TopicPartition][]ops.Move{}
+	for _, move := range known {
+		records[move.TopicPartition] = append(records[move.TopicPartition], move)
+	}
+	var cancel Cancel
+	for _, move := range moving {
+		candidates := records[move.TopicPartition]
+		if i := slices.IndexFunc(candidates, func(record ops.Move) bool {
+			return ops.SameBrokers(record.From, move.From) && ops.SameBrokers(record.To, move.To)
+		}); i >= 0 {
+			move.From = candidates[i].From
+		} else if leader := []ops.BrokerID{move.Lookup(s).Leader}; len(move.From) > 1 {
+			if slices.Contains(move.From, leader[0]) {
+				move.From = append(leader, ops.Without(move.From, leader)...)
+			}
+			cancel.Guessed = append(cancel.Guessed, move.TopicPartition)
+		}
+		cancel.Moves = append(cancel.Moves, move)
+	}
+	return cancel
+}
+
+// Kind implements Procedure.
+func (Cancel) Kind() Kind { return KindCancel }
+
+// Brief implements Procedure.
+func (c Cancel) Brief() Brief {
+	return Brief{Title: "Cancel " + ops.Count(len(c.Moves), "move"), Scope: CancelScope, Rescue: true}
+}
+
+// Preflight implements Procedure.
+func (c Cancel) Preflight(s *ops.Snapshot) []ops.Finding {
+	findings := ops.Guard(s, cancellations(c.Moves), ops.Job{})
+	for _, key := range c.Guessed {
+		findings = append(findings, CodeOrderUnknown.OnPartition(key, "was not moved by a run or a plan that kops can see"))
+	}
+	return findings
+}
+
+// Steps implements Procedure.
+func (c Cancel) Steps() []Step { return cancelSteps("", c.Moves) }
+
+func cancellations(moves []ops.Move) []ops.Action {
+	actions := make([]ops.Action, len(moves))
+	for i, move := range moves {
+		actions[i] = ops.CancelMove{TopicPartition: move.TopicPartition, Target: move.To}
+	}
+	return actions
+}
+
+// cancelSteps leaves alone any of the moves that has finished meanwhile.
+func cancelSteps(prefix string, moves []ops.Move) []Step {
+	reorder := batches{
+		id: prefix + "restore-order", title: "Restore the replica order", size: mostInFlight,
+		scope: ops.Scope{Parts: ops.PartMoves, Topics: topicsOf(moves)},
+		plan: func(s *ops.Snapshot, _ *History) ([]ops.Action, []ops.Finding) {
+			var reorders []ops.Action
+			for _, move := range moves {
+				if partition := move.Lookup(s); partition != nil && !move.IsReorder() && ops.SameBrokers(partition.Replicas, move.From) {
+					reorders = append(reorders, ops.Move{TopicPartition: move.TopicPartition, TopicID: move.TopicID, From: partition.Replicas, To: move.From})
+				}
+			}
+			return reorders, nil
+		},
+		moot: func(s *ops.Snapshot, _ *History, action ops.Action) bool { return action.(ops.Move).Lookup(s) == nil },
+	}
+	return []Step{awaitReverts(Ensure(prefix+"cancel", "Cancel moves", cancellations(moves)), moves), reorder.step()}
+}
+
+// awaitReverts keeps a step going while a partition still shows both its old
+// and its new replicas: ZooKeeper cancels by moving back, and metadata lags.
+func awaitReverts(step Step, moves []ops.Move) Step {
+	cancel, scope := step.Next, ops.Scope{Parts: CancelScope.Parts &^ ops.PartLock, Topics: topicsOf(moves)}
+	step.Scope = FixedScope(scope)
+	step.Next = func(s *ops.Snapshot, h *History) Decision {
+		d := cancel(s, h)
+		if d.Done && slices.ContainsFunc(moves, func(move ops.Move) bool {
+			partition := move.Lookup(s)
+			return partition != nil && len(partition.Replicas) > max(len(move.From), len(move.To)) &&
+				h.Last(ops.CancelMove{TopicPartition: move.TopicPartition}) != nil
+		}) {
+			d.Done, d.Again = false, false
+		}
+		return d
+	}
+	return step
+}
+
+// AttemptedMoves returns the last move that a run attempted on each partition, leaving aside an abort's.
+func AttemptedMoves(h *History) []ops.Move {
+	var moves []ops.Move
+	for first, last := range h.Changes() {
+		for last.Previous != nil && strings.HasPrefix(last.Step, abortPrefix) {
+			last = last.Previous
+		}
+		move, isMove := last.Action.(ops.Move)
+		if !isMove {
+			continue
+		}
+		// A move that was cancelled and begun again starts from an order that Kafka made up.
+		if earliest := first.Action.(ops.Move); slices.Equal(earliest.To, move.To) {
+			move.From = earliest.From
+		}
+		moves = append(moves, move)
+	}
+	slices.SortFunc(moves, func(a, b ops.Move) int { return a.Compare(b.TopicPartition) })
+	return moves
+}

@@ -1,0 +1,302 @@
+package runbooks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"kops/ops"
+)
+
+const (
+	// showDelay is how long the cluster is given to show an action before it is sent again.
+	showDelay = 5 * time.Second
+	// retryDelay spaces the attempts at an action that the cluster has put off.
+	retryDelay   = time.Second
+	shortestPoll = 20 * time.Millisecond
+	longestPoll  = time.Second
+)
+
+// driver is one sitting of a run.
+type driver struct {
+	Engine
+	run        *Run
+	history    *History
+	lease      ops.Lease
+	rehearsing bool
+
+	// stop is set once the sitting is going to end.
+	stop *Ending
+	// progressAt is when the step last got anywhere, and changeAt when anything last happened.
+	progressAt, changeAt time.Time
+	furthest             Progress
+	pausedOn             []ops.Code
+
+	// Each warning and waived finding is kept once.
+	seen             map[Waiver]bool
+	warnings, waived []ops.Finding
+	attempts         int
+}
+
+func newDriver(engine Engine, run *Run) *driver {
+	engine.StallTimeout = cmp.Or(engine.StallTimeout, DefaultStallTimeout)
+	return &driver{Engine: engine, run: run, history: run.history, seen: map[Waiver]bool{}}
+}
+
+// driveStep is the one loop. It reports whether the step is done; if not, d.stop says why.
+func (d *driver) driveStep(ctx context.Context, step Step) (bool, error) {
+	d.progressAt, d.changeAt, d.furthest = d.Cluster.Now(), d.Cluster.Now(), Progress{}
+	for unsettled := false; ; {
+		d.noticeStop(ctx)
+		stopping, lookedAt := d.stop != nil, d.Cluster.Now()
+		decision, snapshot := d.decide(d.patience(ctx), step)
+		if snapshot != nil {
+			unsettled = decision.Unsettled
+		}
+		cost := d.Cluster.Now().Sub(lookedAt)
+		d.noticeStop(ctx)
+
+		warned := len(d.warnings)
+		actions, blockers := d.guard(snapshot, decision)
+		if err := d.report(step, decision, d.warnings[warned:], blockers); err != nil {
+			return false, err
+		}
+		mustEnd, err := d.act(context.WithoutCancel(ctx), step, decision.Notes, actions)
+		if err != nil || (decision.Done && len(actions) == 0) {
+			return err == nil, err
+		}
+		// The step must have had one look in the knowledge that the run is stopping.
+		if mustEnd || d.noticeStall(decision, blockers) || (stopping && !unsettled) {
+			return false, nil
+		}
+		if len(actions) == 0 && !decision.Again && stopping == (d.stop != nil) {
+			_ = d.Cluster.Wait(d.patience(ctx), d.pollDelay(cost)) // cut short only by a stop, which the next turn sees
+		}
+	}
+}
+
+// patience returns the context for reads and waits: a stop cuts them short once, and then lets the settling finish.
+func (d *driver) patience(ctx context.Context) context.Context {
+	if d.stop != nil {
+		return context.WithoutCancel(ctx)
+	}
+	return ctx
+}
+
+// decide returns no snapshot when the cluster could not be seen well enough to ask the step.
+func (d *driver) decide(ctx context.Context, step Step) (Decision, *ops.Snapshot) {
+	scope := step.Scope(d.history)
+	snapshot, err := d.Cluster.Observe(ctx, scope)
+	if ctx.Err() != nil {
+		return Decision{}, nil
+	}
+	if err != nil {
+		return Decision{Findings: []ops.Finding{ops.CodeUnchecked.On("metadata", "%v", err)}}, nil
+	}
+	// Without the list of moves, a partition that is moving would look as if its move had been cancelled.
+	blind := append(CheckCluster(snapshot, d.run.Header.ClusterID), ops.Unchecked(snapshot, scope.Parts&ops.PartMoves)...)
+	if blind = d.sift(blind); len(blind) > 0 {
+		return Decision{Findings: blind}, nil
+	}
+	return step.Next(snapshot, d.history), snapshot
+}
+
+// guard returns the actions that may go ahead now, and the findings that hold the rest back.
+func (d *driver) guard(s *ops.Snapshot, decision Decision) ([]ops.Action, []ops.Finding) {
+	findings, start := decision.Findings, d.due(decision.Start)
+	if d.stop != nil {
+		start = nil
+	}
+	if len(start) > 0 {
+		findings = append(findings, ops.Guard(s, start, decision.Job)...)
+		if d.lease != nil && !d.run.IsAborting() {
+			if err := d.lease.Err(); err != nil {
+				findings = append(findings, lockFinding(err))
+			}
+		}
+	}
+	blockers := d.sift(findings)
+	if slices.ContainsFunc(blockers, func(f ops.Finding) bool { return f.Level == ops.Refuse }) {
+		d.halt(refusal(blockers...))
+	}
+	if decision.Failure != "" {
+		d.halt(Ending{State: Failed, Reason: decision.Failure})
+	}
+	if len(blockers) > 0 || d.stop != nil {
+		start = nil
+	}
+	if slices.ContainsFunc(start, func(action ops.Action) bool { return !d.isRepeat(action) }) {
+		d.progressAt = d.Cluster.Now()
+	}
+	return append(d.due(decision.Settle), start...), blockers
+}
+
+// sift returns the findings that block and are not waived, and keeps the rest for the record.
+func (d *driver) sift(findings []ops.Finding) []ops.Finding {
+	var blockers []ops.Finding
+	for _, finding := range findings {
+		key, waived := Waiver{finding.Code, finding.Subject}, d.history.Waived(finding)
+		switch {
+		case finding.Blocks() && !waived:
+			blockers = append(blockers, finding)
+		case d.seen[key]:
+		case waived:
+			d.seen[key], d.waived = true, append(d.waived, finding)
+		default:
+			d.seen[key], d.warnings = true, append(d.warnings, finding)
+		}
+	}
+	return blockers
+}
+
+func (d *driver) isRepeat(action ops.Action) bool {
+	last := d.history.Last(action)
+	return d.history.IsRecent(last) && reflect.DeepEqual(last.Action, action)
+}
+
+// due leaves out the actions that were sent too recently for the cluster to have shown them.
+func (d *driver) due(actions []ops.Action) []ops.Action {
+	return slices.DeleteFunc(actions, func(action ops.Action) bool {
+		if !d.isRepeat(action) {
+			return false
+		}
+		last := d.history.Last(action)
+		if last.Outcome == ops.Deferred {
+			return d.Cluster.Now().Sub(last.At) < retryDelay
+		}
+		return d.Cluster.Now().Sub(last.At) < showDelay
+	})
+}
+
+// act journals and applies. It reports whether the run must end at once, because even its settling is rejected.
+func (d *driver) act(ctx context.Context, step Step, notes []Note, actions []ops.Action) (mustEnd bool, err error) {
+	var events []Event
+	if len(notes) > 0 {
+		events = append(events, Event{Type: EventNotes, Step: step.ID, Notes: notes})
+	}
+	if len(actions) > 0 {
+		events = append(events, Event{Type: EventIntent, Step: step.ID, Actions: actions})
+	}
+	if err := d.record(events...); err != nil || len(actions) == 0 {
+		return false, err
+	}
+	results := d.Cluster.Apply(ctx, actions)
+	d.attempts, d.changeAt = d.attempts+len(actions), d.Cluster.Now()
+	var rejections []string
+	for i, result := range results {
+		if result.Outcome == ops.Rejected {
+			rejections = append(rejections, fmt.Sprintf("%s (%s)", actions[i], result.Reason))
+		}
+	}
+	if len(rejections) > 0 {
+		mustEnd = d.stop != nil
+		d.halt(Ending{State: Failed, Reason: "could not " + ops.Some(rejections)})
+	}
+	return mustEnd, d.record(Event{Type: EventResult, Step: step.ID, Results: results})
+}
+
+// report tells of warnings, of pauses as they begin and end, and of progress.
+func (d *driver) report(step Step, decision Decision, warnings, blockers []ops.Finding) error {
+	var events []Event
+	if len(warnings) > 0 {
+		events = append(events, Event{Type: EventWarning, Step: step.ID, Findings: warnings})
+	}
+	var codes []ops.Code
+	for _, blocker := range blockers {
+		if !slices.Contains(codes, blocker.Code) {
+			codes = append(codes, blocker.Code)
+		}
+	}
+	slices.Sort(codes)
+	switch {
+	case d.stop != nil || slices.Equal(codes, d.pausedOn):
+	case len(codes) > 0:
+		events = append(events, Event{Type: EventPaused, Step: step.ID, Findings: firstFew(blockers)})
+	default:
+		events = append(events, Event{Type: EventContinued, Step: step.ID})
+	}
+	d.pausedOn = codes
+	err := d.record(events...)
+	if d.Watch != nil && decision.Progress != (Progress{}) {
+		d.Watch(Event{Type: EventProgress, Time: d.Cluster.Now().UTC(), Step: step.ID, Progress: &decision.Progress})
+	}
+	return err
+}
+
+func (d *driver) record(events ...Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	for i := range events {
+		events[i].Time = d.Cluster.Now().UTC()
+	}
+	if err := d.run.record(events...); err != nil || d.Watch == nil {
+		return err
+	}
+	for _, event := range events {
+		d.Watch(event)
+	}
+	return nil
+}
+
+// halt makes the sitting end once it has settled. The first reason stands.
+func (d *driver) halt(ending Ending) {
+	if d.stop == nil {
+		d.stop, d.history.stopping, d.progressAt = &ending, true, d.Cluster.Now()
+	}
+}
+
+func (d *driver) noticeStop(ctx context.Context) {
+	if ctx.Err() != nil {
+		d.halt(Ending{State: Interrupted, Reason: "it was interrupted"})
+	}
+	if !d.Until.IsZero() && !d.Cluster.Now().Before(d.Until) {
+		d.halt(Ending{State: Paused, Reason: "its time ran out at " + d.Until.Format(time.RFC3339)})
+	}
+}
+
+// noticeStall stops a run that is getting nowhere. It reports whether even the settling has stalled.
+func (d *driver) noticeStall(decision Decision, blockers []ops.Finding) bool {
+	now, progress := d.Cluster.Now(), decision.Progress
+	if progress.Done > d.furthest.Done {
+		d.changeAt = now
+	}
+	if progress.Done > d.furthest.Done || progress.BytesDone > d.furthest.BytesDone || (decision.Patient && len(blockers) == 0) {
+		d.progressAt = now
+	}
+	// A step that takes on more work counts from the start again.
+	if progress.Total > 0 && progress.Total != d.furthest.Total {
+		d.furthest = progress
+	}
+	d.furthest.Done, d.furthest.BytesDone = max(d.furthest.Done, progress.Done), max(d.furthest.BytesDone, progress.BytesDone)
+	if now.Sub(d.progressAt) < d.StallTimeout {
+		return false
+	}
+	settling := d.stop != nil
+	d.halt(Ending{State: Paused, Reason: "nothing got further for " + ops.Span(d.StallTimeout) + d.stalledOn(progress), Findings: blockers})
+	return settling
+}
+
+func (d *driver) stalledOn(progress Progress) string {
+	for _, attempt := range d.history.awaiting {
+		if d.history.IsRecent(attempt) && attempt.Reason != "" {
+			return fmt.Sprintf("; the last try to %s met: %s", attempt.Action, attempt.Reason)
+		}
+	}
+	if progress.Doing != "" {
+		return " while " + progress.Doing
+	}
+	return ""
+}
+
+// pollDelay looks often just after a change, and keeps a large cluster from being read flat out.
+func (d *driver) pollDelay(cost time.Duration) time.Duration {
+	idle := d.Cluster.Now().Sub(d.changeAt)
+	if d.rehearsing {
+		return max(longestPoll, idle/8)
+	}
+	return max(min(3*cost, 5*longestPoll), min(max(idle/8, shortestPoll), longestPoll))
+}

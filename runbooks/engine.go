@@ -1,0 +1,163 @@
+package runbooks
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"kops/ops"
+)
+
+// DefaultStallTimeout is how long a run goes without progress before it stops.
+const DefaultStallTimeout = 15 * time.Minute
+
+// Findings of the engine's own.
+var (
+	CodeLocked = ops.Define("locked", ops.Rule{
+		Title: "Another operator is at work", Level: ops.Wait,
+		Remedy: "Wait for that run to end. If its process has died, the lock frees itself within 15 seconds.",
+	})
+	CodeLockUnavailable = ops.Define("lock-unavailable", ops.Rule{
+		Title: "The operator lock cannot be had", Level: ops.Wait,
+		Remedy: "Make sure that nobody else is changing this cluster before you waive this.",
+	})
+)
+
+// Engine runs procedures on one cluster.
+type Engine struct {
+	Cluster ops.Cluster
+	// Simulated must say whether Cluster is, so that a rehearsal is never resumed on a real cluster.
+	Simulated bool
+	// Watch, if set, is told of each event.
+	Watch        func(Event)
+	StallTimeout time.Duration
+	// Until, if set, is when the run stops starting anything new.
+	Until time.Time
+}
+
+// Execute drives a run until it ends or must stop. Cancelling ctx starts
+// nothing new and settles what must not be left half done. The error is for a
+// cluster that cannot be read at the start, or a journal that cannot be written.
+func (e Engine) Execute(ctx context.Context, run *Run, approval Approval) (Ending, error) {
+	d := newDriver(e, run)
+	return d.execute(ctx, approval)
+}
+
+func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error) {
+	d.history.waivers.add(approval.Waivers)
+	brief := d.run.Brief()
+	if d.run.Header.Simulation != "" != d.Simulated {
+		return refusal(ops.CodeWrongCluster.On(ops.WholeCluster, "a run on a simulated cluster and a run on a real one can never stand in for each other")), nil
+	}
+	var findings []ops.Finding
+	if brief.Exclusive {
+		findings = d.takeLock(ctx, approval.Operator)
+		defer d.releaseLock(ctx)
+	}
+	// The cluster is read again because the lock, or a prompt, has taken time.
+	if !approval.Prompted && !d.rehearsing {
+		brief.Scope.Parts &^= ops.PartWriteRates
+	}
+	snapshot, err := d.Cluster.Observe(ctx, brief.Scope)
+	if err != nil {
+		return Ending{}, err
+	}
+	if findings = d.sift(append(findings, d.preflight(snapshot)...)); len(findings) > 0 {
+		return refusal(findings...), nil
+	}
+	opening, err := d.run.opening(d.Cluster.Now(), approval)
+	if err == nil {
+		err = d.record(opening...)
+	}
+	if err != nil {
+		return Ending{}, err
+	}
+	return d.drive(ctx)
+}
+
+func refusal(findings ...ops.Finding) Ending {
+	return Ending{State: Refused, Reason: "a guard refuses", Findings: findings}
+}
+
+// preflight judges the whole plan, but only until the run has acted: after that the guards judge each action.
+func (d *driver) preflight(s *ops.Snapshot) []ops.Finding {
+	if wrong := CheckCluster(s, d.run.Header.ClusterID); wrong != nil || d.history.HasActed() || d.run.IsAborting() {
+		return wrong
+	}
+	return d.run.Procedure.Preflight(s)
+}
+
+// CheckCluster refuses any cluster but the expected one. An empty id expects none in particular.
+func CheckCluster(s *ops.Snapshot, expectedID string) []ops.Finding {
+	if expectedID == "" || s.ClusterID == expectedID {
+		return nil
+	}
+	return []ops.Finding{ops.CodeWrongCluster.On(ops.WholeCluster, "this is cluster %s, and the plan is for cluster %s", s.ClusterID, expectedID)}
+}
+
+func (d *driver) takeLock(ctx context.Context, operator string) []ops.Finding {
+	lease, err := d.Cluster.Lock(ctx, ops.LockHolder{Seat: d.run.seat(), Operator: operator, Title: d.run.Header.Title, Since: d.Cluster.Now()})
+	if err == nil {
+		d.lease = lease
+	}
+	// An abort is a rescue. It takes the lock only to free the seat of a run that crashed.
+	if err == nil || d.run.IsAborting() {
+		return nil
+	}
+	return []ops.Finding{lockFinding(err)}
+}
+
+func lockFinding(err error) ops.Finding {
+	if _, taken := errors.AsType[*ops.LockedError](err); taken {
+		return CodeLocked.On(ops.WholeCluster, "%v", err)
+	}
+	return CodeLockUnavailable.On(ops.WholeCluster, "cannot hold the lock: %v", err)
+}
+
+func (d *driver) releaseLock(ctx context.Context) {
+	if d.lease != nil {
+		d.lease.Release(context.WithoutCancel(ctx))
+	}
+}
+
+// drive takes the steps in order. A run that is stopping still passes through
+// the steps that have only settling to do.
+func (d *driver) drive(ctx context.Context) (Ending, error) {
+	steps := d.run.Steps()
+	for i, step := range steps {
+		if d.history.Finished(step.ID) {
+			continue
+		}
+		if err := d.record(Event{Type: EventStep, Step: step.ID, Stage: &Stage{i + 1, len(steps), step.Title}}); err != nil {
+			return Ending{}, err
+		}
+		done, err := d.driveStep(ctx, step)
+		if err != nil {
+			return Ending{}, err
+		}
+		if !done {
+			return d.end(*d.stop)
+		}
+		if err := d.record(Event{Type: EventStepDone, Step: step.ID}); err != nil {
+			return Ending{}, err
+		}
+	}
+	if d.run.IsAborting() {
+		return d.end(Ending{State: Aborted})
+	}
+	return d.end(Ending{State: Done})
+}
+
+func (d *driver) end(ending Ending) (Ending, error) {
+	ending.Left = throttlesLeft(d.history)
+	recorded := ending
+	recorded.Findings = firstFew(ending.Findings)
+	return ending, d.record(Event{Type: EventEnded, Ending: &recorded})
+}
+
+// firstFew keeps an event small when a whole cluster is in trouble.
+func firstFew(findings []ops.Finding) []ops.Finding {
+	const kept = 100
+	return slices.Clip(findings[:min(len(findings), kept)])
+}

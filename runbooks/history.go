@@ -1,0 +1,175 @@
+package runbooks
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"kops/ops"
+)
+
+// Attempt is an action that a run has tried.
+type Attempt struct {
+	Action ops.Action
+	// Result is Unknown when the journal has the intent and no result.
+	ops.Result
+	Step string
+	At   time.Time
+	// Previous is the attempt before it on the same subject, or nil.
+	Previous *Attempt
+	// sitting counts the approvals before it, which tells this process's attempts from an earlier one's.
+	sitting int
+}
+
+// Note is something that a step must remember across a crash.
+type Note struct {
+	Key   string         `json:"key"`
+	Value jsontext.Value `json:"value"`
+}
+
+// NewNote returns a note that Recall reads back. A later note with the same key replaces it.
+func NewNote[T any](key string, value T) Note {
+	raw, err := json.Marshal(value, json.Deterministic(true))
+	if err != nil {
+		panic(fmt.Sprintf("note %s is not plain data: %v", key, err))
+	}
+	return Note{key, raw}
+}
+
+// History is a run's journal, folded: what was approved, attempted and overwritten.
+type History struct {
+	sitting  int
+	aborting bool
+	stopping bool
+	waivers  waiverSet
+
+	subjects  []*subjectHistory
+	bySubject map[string]*subjectHistory
+	// awaiting holds the attempts of the last intent, until its result comes.
+	awaiting []*Attempt
+	notes    map[string]jsontext.Value
+	noteKeys []string
+	begun    map[string]bool
+	finished map[string]bool
+	ending   *Ending
+}
+
+type subjectHistory struct{ first, last *Attempt }
+
+func foldHistory(events []Event) *History {
+	h := &History{
+		waivers: waiverSet{}, bySubject: map[string]*subjectHistory{}, notes: map[string]jsontext.Value{},
+		begun: map[string]bool{}, finished: map[string]bool{},
+	}
+	for _, event := range events {
+		h.fold(event)
+	}
+	return h
+}
+
+func (h *History) fold(event Event) {
+	switch event.Type {
+	case EventApproved:
+		h.sitting++
+		h.ending, h.stopping, h.aborting = nil, false, h.aborting || event.Approval.Abort
+		h.waivers.add(event.Approval.Waivers)
+	case EventStep:
+		h.begun[event.Step] = true
+	case EventStepDone:
+		h.finished[event.Step] = true
+	case EventNotes:
+		for _, note := range event.Notes {
+			if h.notes[note.Key] == nil {
+				h.noteKeys = append(h.noteKeys, note.Key)
+			}
+			h.notes[note.Key] = note.Value
+		}
+	case EventIntent:
+		h.awaiting = h.awaiting[:0]
+		for _, action := range event.Actions {
+			h.attempt(&Attempt{Action: action, Result: ops.Result{Outcome: ops.Unknown}, Step: event.Step, At: event.Time, sitting: h.sitting})
+		}
+	case EventResult:
+		for i := range min(len(event.Results), len(h.awaiting)) {
+			h.awaiting[i].Result, h.awaiting[i].At = event.Results[i], event.Time
+		}
+	case EventEnded:
+		h.ending = event.Ending
+	}
+}
+
+func (h *History) attempt(attempt *Attempt) {
+	h.awaiting = append(h.awaiting, attempt)
+	subject := attempt.Action.Subject()
+	if known := h.bySubject[subject]; known != nil {
+		known.last, attempt.Previous = attempt, known.last
+		return
+	}
+	h.bySubject[subject] = &subjectHistory{attempt, attempt}
+	h.subjects = append(h.subjects, h.bySubject[subject])
+}
+
+// Last returns the latest attempt on the same subject as an action, or nil.
+func (h *History) Last(like ops.Action) *Attempt {
+	if known := h.bySubject[like.Subject()]; known != nil {
+		return known.last
+	}
+	return nil
+}
+
+// Changes yields the first and the last attempt on each subject, in the order that they were begun.
+func (h *History) Changes() iter.Seq2[*Attempt, *Attempt] {
+	return func(yield func(first, last *Attempt) bool) {
+		for _, subject := range h.subjects {
+			if !yield(subject.first, subject.last) {
+				return
+			}
+		}
+	}
+}
+
+// HasActed reports whether the run has attempted anything.
+func (h *History) HasActed() bool { return len(h.subjects) > 0 }
+
+// IsRecent reports whether this process made the attempt, and not one before a resume.
+func (h *History) IsRecent(attempt *Attempt) bool {
+	return attempt != nil && attempt.sitting == h.sitting
+}
+
+// Began reports whether a step has been reached.
+func (h *History) Began(step string) bool { return h.begun[step] }
+
+// Finished reports whether a step is done.
+func (h *History) Finished(step string) bool { return h.finished[step] }
+
+// Stopping reports whether the run is about to stop, so that nothing more will start.
+func (h *History) Stopping() bool { return h.stopping }
+
+// Waived reports whether the operator has set a finding aside.
+func (h *History) Waived(finding ops.Finding) bool { return h.waivers.covers(finding) }
+
+// Recall returns the latest note with this key, and whether there is one.
+func Recall[T any](h *History, key string) (T, bool) {
+	var value T
+	raw := h.notes[key]
+	found := raw != nil && json.Unmarshal(raw, &value) == nil
+	return value, found
+}
+
+// RecallAll returns the notes whose keys have this prefix, oldest key first.
+func RecallAll[T any](h *History, prefix string) []T {
+	var values []T
+	for _, key := range h.noteKeys {
+		if !strings.HasPrefix(key, prefix) {
+			continue
+		}
+		if value, found := Recall[T](h, key); found {
+			values = append(values, value)
+		}
+	}
+	return values
+}

@@ -1,0 +1,287 @@
+package runbooks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"kops/ops"
+)
+
+// Findings of a reassignment under way.
+var (
+	CodeTopicGone = ops.Define("topic-gone", ops.Rule{
+		Title: "Topics were deleted during the run", Level: ops.Warn,
+		Remedy: "Their moves are left out. A topic that was created again is another topic, and needs a new plan.",
+	})
+	CodeThrottleLowered = ops.Define("throttle-lowered", ops.Rule{
+		Title: "The throttle was lowered", Level: ops.Warn,
+		Remedy: "It returns by itself once the partitions are back in sync.",
+	})
+)
+
+// A run backs off once trouble has lasted a moment, and further the longer it lasts.
+const (
+	troubleGrace  = 2 * time.Second
+	halvingPeriod = 15 * time.Second
+	mostHalvings  = 3
+)
+
+const moveParts = ops.PartMoves | ops.PartDisks | ops.PartTopicConfigs | ops.PartBrokerConfigs
+
+// mover carries out moves under a throttle. Every procedure that copies replicas uses it.
+type mover struct {
+	moves     []ops.Move
+	job       ops.Job
+	throttles *throttler
+	// queue is nil until the first look at the cluster.
+	queue   *transfers
+	brokers map[ops.BrokerID]bool
+	meter   Meter
+
+	finished   int
+	totalBytes int64
+	// taken holds the moves that someone else has cancelled or redirected.
+	taken         []string
+	troubledSince time.Time
+}
+
+func newMover(moves []ops.Move, throttles *throttler) *mover {
+	return &mover{moves: moves, job: ops.NewJob(moves), throttles: throttles}
+}
+
+func (m *mover) step(id, title string) Step {
+	return Step{ID: id, Title: title, Scope: m.scope, Next: m.next}
+}
+
+func (m *mover) scope(h *History) ops.Scope {
+	if m.queue == nil || h.Stopping() || len(m.taken) > 0 {
+		return ops.Scope{Parts: moveParts, Topics: append(topicsOf(m.moves), m.throttles.topicNames(h)...)}
+	}
+	topics := m.throttles.listedTopics()
+	for _, t := range m.queue.active {
+		t.inScope, topics = true, append(topics, t.move.Topic)
+	}
+	return ops.Scope{Parts: moveParts, Topics: topics}
+}
+
+func topicsOf(moves []ops.Move) []string {
+	topics := []string{}
+	for i, move := range moves {
+		if i == 0 || move.Topic != moves[i-1].Topic {
+			topics = append(topics, move.Topic)
+		}
+	}
+	return topics
+}
+
+func (m *mover) next(s *ops.Snapshot, h *History) Decision {
+	d := Decision{Job: m.job}
+	if m.queue == nil {
+		m.begin(&d, s, h)
+	}
+	inDoubt := m.follow(&d, s, h)
+	d.Progress = m.progress(s)
+	stopping := h.Stopping() || len(m.taken) > 0
+	if !stopping && len(m.queue.active)+m.queue.waiting == 0 {
+		d.Done = true
+		return d
+	}
+	if stopping && d.Progress.InFlight == 0 {
+		m.windDown(&d, s, h)
+		return d
+	}
+
+	trouble := m.watchHealth(s, h)
+	if len(m.queue.active)+m.queue.waiting > d.Progress.InFlight {
+		d.Findings = append(d.Findings, trouble...)
+	}
+	mayStart := !stopping && !inDoubt && len(trouble) == 0
+	if mayStart {
+		for _, t := range m.queue.admit() {
+			t.inScope = s.Topic(t.move.Topic) != nil
+			d.Again = d.Again || !t.inScope
+		}
+	}
+	m.throttle(&d, s, h, mayStart)
+	if mayStart {
+		m.start(&d, s, h)
+	}
+	return d
+}
+
+// begin sorts the moves by what the cluster shows, which is all that resuming takes.
+func (m *mover) begin(d *Decision, s *ops.Snapshot, h *History) {
+	m.queue = newTransfers(m.throttles.pace)
+	var unfinished []ops.Move
+	for _, move := range m.moves {
+		partition := move.Lookup(s)
+		switch {
+		case partition == nil:
+			d.Findings, m.finished = append(d.Findings, topicGone(move)), m.finished+1
+		case move.IsComplete(s):
+			m.finished++
+		default:
+			begun := move.Holds(s) && partition.IsTroubled() || partition.IsMoving() && m.job.Owns(move.TopicPartition, partition)
+			t := m.queue.add(move, partition, begun)
+			t.inScope, unfinished = begun, append(unfinished, move)
+			m.totalBytes += t.sizeBytes * int64(len(t.receivers))
+		}
+	}
+	m.brokers = brokersOf(unfinished)
+	m.throttles.claim(h, unfinished)
+}
+
+func topicGone(move ops.Move) ops.Finding {
+	return CodeTopicGone.On(move.Topic, "topic %s was deleted, or deleted and created again", move.Topic)
+}
+
+// follow retires the transfers that have ended. It reports whether one has
+// vanished, and it is too soon to tell a cancellation from metadata that lags.
+func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) {
+	m.queue.active = slices.DeleteFunc(m.queue.active, func(t *transfer) bool {
+		partition := t.move.Lookup(s)
+		if !t.underWay {
+			last := h.Last(t.move)
+			t.underWay = h.IsRecent(last) && last.Outcome == ops.Applied && slices.Equal(last.Action.(ops.Move).To, t.move.To)
+		}
+		switch {
+		case !t.inScope:
+			return false
+		case partition == nil:
+			d.Findings, m.finished = append(d.Findings, topicGone(t.move)), m.finished+1
+			m.totalBytes -= t.sizeBytes * int64(len(t.receivers))
+			t.retire(false)
+			return true
+		case t.move.IsComplete(s):
+			m.finished++
+			t.retire(true)
+			return true
+		case t.move.Holds(s):
+			t.missingSince = time.Time{}
+			t.underWay = slices.ContainsFunc(t.move.To, func(id ops.BrokerID) bool { return partition.FutureLog(id) != nil })
+		case partition.IsMoving() && m.job.Owns(t.move.TopicPartition, partition):
+			t.underWay, t.missingSince = true, time.Time{}
+		case t.underWay && t.missingSince.IsZero():
+			t.missingSince, inDoubt = s.Time, true
+		case t.underWay && s.Time.Sub(t.missingSince) < showDelay:
+			inDoubt = true
+		case t.underWay:
+			m.taken = append(m.taken, t.move.TopicPartition.String())
+			t.retire(false)
+			return true
+		}
+		return false
+	})
+	return inDoubt
+}
+
+// windDown restores the throttles of a run that stops with nothing in flight, since they would only slow recovery.
+func (m *mover) windDown(d *Decision, s *ops.Snapshot, h *History) {
+	if len(m.taken) > 0 && !h.Stopping() {
+		d.Failure = "someone else cancelled or redirected the move of " + ops.Some(m.taken)
+		return
+	}
+	d.Unsettled = !m.throttles.release(d, s, h)
+}
+
+// watchHealth returns the trouble that the moves are not repairing, and times how long it has lasted.
+func (m *mover) watchHealth(s *ops.Snapshot, h *History) []ops.Finding {
+	trouble := ops.Unrepaired(s, m.job)
+	if len(trouble) > 0 {
+		var copying []ops.Move
+		for _, t := range m.queue.active {
+			copying = append(copying, t.move)
+		}
+		if trouble = slices.DeleteFunc(trouble, h.Waived); ops.OnlyRepairs(s, copying) {
+			trouble = nil
+		}
+	}
+	if len(trouble) == 0 {
+		m.troubledSince = time.Time{}
+	} else if m.troubledSince.IsZero() {
+		m.troubledSince = s.Time
+	}
+	return trouble
+}
+
+// throttle keeps the rates set, and the lists to just the partitions in the
+// window: Kafka charges the throttle for all traffic of a listed partition.
+func (m *mover) throttle(d *Decision, s *ops.Snapshot, h *History, mayStart bool) {
+	halvings := 0
+	if lasted := s.Time.Sub(m.troubledSince); !m.troubledSince.IsZero() && lasted >= troubleGrace {
+		halvings = min(mostHalvings, 1+int(lasted/halvingPeriod))
+	}
+	m.throttles.holdRates(d, s, h, m.brokers, halvings)
+	byTopic := map[string][]*transfer{}
+	for _, t := range m.queue.active {
+		if t.inScope && t.sender != nil && (t.underWay || ((mayStart || h.Last(t.move) != nil) && t.move.Lookup(s) != nil)) {
+			byTopic[t.move.Topic] = append(byTopic[t.move.Topic], t)
+		} else {
+			t.listed = false
+		}
+	}
+	m.throttles.holdLists(d, s, h, byTopic)
+}
+
+func (m *mover) start(d *Decision, s *ops.Snapshot, h *History) {
+	for _, t := range m.queue.active {
+		if t.underWay || !t.inScope || (t.sender != nil && !m.throttles.covers(s, t)) {
+			continue
+		}
+		move := t.move
+		switch partition := move.Lookup(s); {
+		case partition == nil:
+		case partition.IsMoving():
+			d.Findings = append(d.Findings, ops.ForeignMoves(s, m.job)...)
+			return
+		case move.Holds(s):
+			d.Start = append(d.Start, ops.Batch(move.LogMoves(partition))...)
+		default:
+			// Cancelling loses the order of the replicas, which is no reason to refuse the move again.
+			if !slices.Equal(partition.Replicas, move.From) && ops.SameBrokers(partition.Replicas, move.From) && h.Last(move) != nil {
+				move.From = partition.Replicas
+			}
+			d.Start = append(d.Start, move)
+		}
+	}
+}
+
+func (m *mover) progress(s *ops.Snapshot) Progress {
+	progress := Progress{Done: m.finished, Total: len(m.moves), BytesTotal: m.totalBytes, Throttle: m.throttles.inForce}
+	received := make(map[ops.BrokerID]int64, len(m.queue.brokers))
+	sent := map[ops.BrokerID]int64{}
+	for _, t := range m.queue.active {
+		partition := t.move.Lookup(s)
+		if !t.underWay || partition == nil {
+			continue
+		}
+		progress.InFlight++
+		for _, receiver := range t.receivers {
+			// Counting from what is left shows no progress for a copy that writes outrun.
+			copied := max(0, t.sizeBytes-(partition.SizeBytes-copiedTo(partition, receiver.id)))
+			received[receiver.id] += copied
+			sent[t.sender.id] += copied
+		}
+	}
+	var busiest int64
+	for broker := range maps.Values(m.queue.brokers) {
+		busiest = max(busiest, broker.toReceive-received[broker.id], broker.toSend-sent[broker.id])
+		received[broker.id] += broker.received
+		progress.BytesDone += received[broker.id]
+	}
+	progress.Rate = m.meter.Read(s.Time, received)
+	if rate := min(progress.Rate, progress.Throttle); rate > 0 {
+		progress.SecondsLeft = busiest / int64(rate)
+	}
+	progress.Doing = fmt.Sprintf("copying %s", ops.Count(progress.InFlight, "partition"))
+	return progress
+}
+
+func copiedTo(partition *ops.Partition, id ops.BrokerID) int64 {
+	if future := partition.FutureLog(id); future != nil {
+		return future.SizeBytes
+	}
+	return partition.BytesOn(id)
+}

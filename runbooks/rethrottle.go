@@ -1,0 +1,142 @@
+package runbooks
+
+import (
+	"maps"
+	"slices"
+
+	"kops/ops"
+	"kops/plans"
+)
+
+// KindThrottle is the kind of Throttle.
+var KindThrottle = defineProcedure[Throttle]("throttle")
+
+// CodeThrottleInUse refuses to let running moves loose.
+var CodeThrottleInUse = ops.Define("throttle-in-use", ops.Rule{
+	Title: "Moves in progress depend on these throttles", Level: ops.Wait,
+	Remedy: "Wait for them to end. To speed them up, use kops reassign throttle --rate.",
+})
+
+// ThrottleScope is what planning a Throttle reads.
+var ThrottleScope = ops.Scope{Parts: ops.PartMoves | ops.PartTopicConfigs | ops.PartBrokerConfigs | ops.PartLock}
+
+// Throttle changes the rate of the moves in progress, or with no Rate clears throttles.
+type Throttle struct {
+	Rate    ops.Rate        `json:"rate,omitzero"`
+	Changes []ops.SetConfig `json:"changes"`
+}
+
+// PlanRate plans a new rate for the moves in progress, whoever began them. A
+// run that is driving them notices, and takes it to the rest of its brokers.
+func PlanRate(s *ops.Snapshot, rate ops.Rate) (Throttle, error) {
+	moves := ops.MovesInProgress(s)
+	brokers := brokersOf(moves)
+	if len(moves) == 0 && s.Lock != nil {
+		// A run that is paused, or is only moving logs between directories, shows by its rates.
+		for _, set := range ops.Throttles(s) {
+			if set.Resource.Type == ops.BrokerResource {
+				brokers[set.Resource.Broker()] = false
+			}
+		}
+	}
+	if len(brokers) == 0 {
+		return Throttle{}, plans.Invalid("no partition is moving, so there is nothing to throttle")
+	}
+	plan := Throttle{Rate: rate}
+	add := func(resource ops.Resource, key string, value ops.ConfigValue) {
+		if configs, _ := s.ConfigsOf(resource); !ops.SameValue(configs.Value(key), value) {
+			plan.Changes = append(plan.Changes, ops.SetConfig{Resource: resource, Key: key, From: configs.Value(key), To: value})
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(brokers)) {
+		if s.IsUp(id) {
+			add(ops.OfBroker(id), ops.LeaderRateKey, rate.Value())
+			add(ops.OfBroker(id), ops.FollowerRateKey, rate.Value())
+		}
+	}
+	for _, name := range topicsOf(moves) {
+		for _, key := range ops.ReplicaKeys {
+			if list, grew := listCovering(s.Topic(name), key, moves); grew {
+				add(ops.OfTopic(name), key, list.Value())
+			}
+		}
+	}
+	return plan, nil
+}
+
+// listCovering adds a topic's moves to one of its lists. The moves are sorted by topic.
+func listCovering(topic *ops.Topic, key string, moves []ops.Move) (list ops.ReplicaList, grew bool) {
+	list = ops.ParseReplicaList(topic.Configs.Value(key))
+	first, _ := slices.BinarySearchFunc(moves, ops.TopicPartition{Topic: topic.Name}, ops.Move.Compare)
+	for i := first; i < len(moves) && moves[i].Topic == topic.Name; i++ {
+		for _, entry := range moves[i].ThrottleEntries(key) {
+			if !list.Covers(entry) {
+				list[entry], grew = true, true
+			}
+		}
+	}
+	return list, grew
+}
+
+// PlanClear plans to remove the throttles of the given brokers and topics, or with neither, all of them.
+func PlanClear(s *ops.Snapshot, brokers []ops.BrokerID, topics []string) Throttle {
+	chosen := map[ops.Resource]bool{}
+	for _, id := range brokers {
+		chosen[ops.OfBroker(id)] = true
+	}
+	for _, name := range topics {
+		chosen[ops.OfTopic(name)] = true
+	}
+	return Throttle{Changes: slices.DeleteFunc(ops.Throttles(s), func(change ops.SetConfig) bool {
+		return len(chosen) > 0 && !chosen[change.Resource]
+	})}
+}
+
+// Kind implements Procedure.
+func (Throttle) Kind() Kind { return KindThrottle }
+
+// Brief implements Procedure.
+func (t Throttle) Brief() Brief {
+	brief := Brief{Title: "Clear throttles", Scope: ThrottleScope, Rescue: true}
+	if t.Rate != 0 {
+		brief.Title = "Throttle the moves in progress to " + t.Rate.String()
+	}
+	return brief
+}
+
+// Preflight implements Procedure.
+func (t Throttle) Preflight(s *ops.Snapshot) []ops.Finding {
+	findings := ops.Guard(s, ops.Batch(t.Changes), ops.Job{})
+	if t.Rate != 0 {
+		return append(findings, Pace{Throttle: t.Rate}.checkUnits()...)
+	}
+	findings = append(findings, ops.Unchecked(s, ThrottleScope.Parts&^ops.PartLock)...)
+	inUse := throttledBrokers(s)
+	for i, change := range t.Changes {
+		resource := change.Resource
+		used := resource.Type == ops.BrokerResource && inUse[resource.Broker()]
+		if topic := s.Topic(resource.Name); resource.Type == ops.TopicResource && topic != nil {
+			used = slices.ContainsFunc(topic.Partitions, func(p ops.Partition) bool { return p.IsMoving() })
+		}
+		if used && (i == 0 || t.Changes[i-1].Resource != resource) {
+			findings = append(findings, CodeThrottleInUse.On(resource.Name, "%s has throttled moves in progress", resource))
+		}
+	}
+	for _, broker := range s.Brokers {
+		if broker.Down && !broker.Unregistered {
+			findings = append(findings, CodeThrottleLeft.OnBroker(broker.ID, "is down, so any throttle on it stays"))
+		}
+	}
+	return findings
+}
+
+// Steps implements Procedure. Each change is done once it is accepted and the
+// value has moved on: a run that is backing off or restoring may overwrite it at once.
+func (t Throttle) Steps() []Step {
+	change := oneBatch("throttle", t.Brief().Title, ops.Batch(t.Changes))
+	change.moot = func(s *ops.Snapshot, h *History, action ops.Action) bool {
+		last := h.Last(action)
+		return last != nil && last.Outcome == ops.Applied && !action.Inverse().Holds(s)
+	}
+	return []Step{change.step()}
+}

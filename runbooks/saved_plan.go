@@ -1,0 +1,66 @@
+package runbooks
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"kops/plans"
+)
+
+// SavedPlan is a reviewed procedure in a file, for someone to run later.
+type SavedPlan struct {
+	Version   int       `json:"version"`
+	Kind      Kind      `json:"kind"`
+	Title     string    `json:"title"`
+	ClusterID string    `json:"cluster_id"`
+	SavedAt   time.Time `json:"saved_at"`
+	SavedBy   string    `json:"saved_by"`
+	// Waivers and Confirm hold what the review set aside, and the irreversible changes that it showed.
+	Waivers []Waiver       `json:"waivers,omitempty"`
+	Confirm []string       `json:"confirm,omitempty"`
+	Plan    jsontext.Value `json:"plan"`
+}
+
+// EncodePlan writes a run's procedure, with its review, as a saved plan.
+func EncodePlan(run *Run, review Review) ([]byte, error) {
+	saved := SavedPlan{
+		Version: 1, Kind: run.Header.Kind, Title: run.Header.Title, ClusterID: run.Header.ClusterID,
+		SavedAt: time.Now().UTC().Truncate(time.Second), SavedBy: run.Header.Operator, Waivers: review.Waivers,
+	}
+	for _, irreversible := range review.Irreversible {
+		saved.Confirm = append(saved.Confirm, irreversible.Name)
+	}
+	var err error
+	if saved.Plan, err = json.Marshal(run.Procedure, json.Deterministic(true)); err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(saved, jsontext.WithIndent("  "))
+	return append(text, '\n'), err
+}
+
+// IsSavedPlan tells a saved plan from a reassignment in Kafka's format, which has no kind.
+func IsSavedPlan(text []byte) bool {
+	var head struct {
+		Kind Kind `json:"kind"`
+	}
+	_ = json.Unmarshal(text, &head) // whichever reader is chosen reports what is wrong
+	return head.Kind != ""
+}
+
+// ParsePlan reads a saved plan.
+func ParsePlan(name string, text []byte) (SavedPlan, Procedure, error) {
+	var saved SavedPlan
+	if err := plans.DecodeVersioned(name, text, &saved, func(s *SavedPlan) int { return s.Version }); err != nil {
+		return saved, nil, err
+	}
+	if saved.ClusterID == "" || len(saved.Plan) == 0 {
+		return saved, nil, plans.Invalid("%s is incomplete: it needs a cluster_id and a plan", name)
+	}
+	procedure, err := decodeProcedure(saved.Kind, saved.Plan)
+	if err != nil {
+		return saved, nil, plans.Invalid("%s: %w", name, err)
+	}
+	return saved, procedure, nil
+}

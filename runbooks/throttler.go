@@ -1,0 +1,221 @@
+package runbooks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"kops/ops"
+)
+
+// Findings about a run's throttles.
+var (
+	CodeThrottleChanged = ops.Define("throttle-changed", ops.Rule{
+		Title: "Someone changed the throttle", Level: ops.Warn,
+		Remedy: "The run goes on at the new rate, and still restores what was there before it began.",
+	})
+	CodeThrottleLeft = ops.Define("throttle-left", ops.Rule{
+		Title: "Throttles could not be restored", Level: ops.Warn,
+		Remedy: "When the broker is up and nothing is moving, run kops reassign throttle --clear --brokers ID.",
+	})
+)
+
+// The keys of a throttler's notes.
+const (
+	rateNote     = "throttle-rate"
+	baselineNote = "throttle-before "
+)
+
+// baseline is a broker's or a topic's throttle configs from before the run touched them.
+type baseline struct {
+	Resource ops.Resource `json:"resource"`
+	Configs  ops.Configs  `json:"configs,omitempty"`
+	// Ours holds, for each list, the entries that the run's moves may add. Only they are ever removed.
+	Ours map[string]string `json:"ours,omitempty"`
+	// Restored marks a broker that is done with. A later sitting reads its baseline afresh.
+	Restored bool `json:"restored,omitzero"`
+
+	parsed map[string]ops.ReplicaList
+}
+
+func (b *baseline) note() Note { return NewNote(baselineNote+b.Resource.String(), b) }
+
+// throttler sets, keeps and restores a run's throttles.
+type throttler struct {
+	pace Pace
+	// rate is the operator's latest wish, and inForce that rate after any backing off.
+	rate, inForce ops.Rate
+	// engaged is false for an unthrottled run, until someone gives it a rate.
+	engaged bool
+	// overruled means that the operator set a rate during trouble, which is then not lowered.
+	overruled bool
+
+	// before is nil until it has been loaded from the history.
+	before map[ops.Resource]*baseline
+	rates  map[ops.BrokerID]*brokerRates
+	lists  map[string]*topicLists
+	// unclaimed holds each topic's moves until its baseline records their entries.
+	unclaimed map[string][]ops.Move
+}
+
+// brokerRates is what a throttler knows of one broker's rates.
+type brokerRates struct {
+	// expected holds the values that are the run's own doing, and not yet known to be replaced.
+	expected map[string][]ops.ConfigValue
+	// shown is the rate that was last read back.
+	shown ops.Rate
+}
+
+func newThrottler(pace Pace) *throttler {
+	return &throttler{
+		pace: pace, rate: pace.Throttle, inForce: pace.Throttle, engaged: pace.Throttle != ops.Unlimited || pace.LogDirThrottle != 0,
+		rates: map[ops.BrokerID]*brokerRates{}, lists: map[string]*topicLists{}, unclaimed: map[string][]ops.Move{},
+	}
+}
+
+func (t *throttler) load(h *History) {
+	if t.before != nil {
+		return
+	}
+	t.before = map[ops.Resource]*baseline{}
+	for _, before := range RecallAll[baseline](h, baselineNote) {
+		if !before.Restored {
+			t.before[before.Resource] = &before
+		}
+	}
+	if rate, noted := Recall[ops.Rate](h, rateNote); noted {
+		t.rate, t.inForce, t.engaged = rate, rate, t.engaged || rate != ops.Unlimited
+	}
+}
+
+// remember journals a resource's throttle configs before the first change to them.
+func (t *throttler) remember(d *Decision, resource ops.Resource, configs ops.Configs) *baseline {
+	if t.before[resource] == nil {
+		before := &baseline{Resource: resource, Configs: maps.Clone(configs)}
+		maps.DeleteFunc(before.Configs, func(key, _ string) bool { return !ops.IsThrottleKey(key) })
+		t.before[resource] = before
+		if resource.Type == ops.BrokerResource {
+			d.Notes = append(d.Notes, before.note())
+		}
+	}
+	return t.before[resource]
+}
+
+// holdRates sets the rate on the live brokers, and keeps it there until the
+// last move ends. A rate that someone else sets becomes the run's.
+func (t *throttler) holdRates(d *Decision, s *ops.Snapshot, h *History, brokers map[ops.BrokerID]bool, halvings int) {
+	if _, noted := h.notes[rateNote]; !noted && len(brokers) > 0 {
+		d.Notes = append(d.Notes, NewNote(rateNote, t.rate))
+	}
+	t.overruled = t.overruled && halvings > 0
+	var live []*ops.Broker
+	for i := range s.Brokers {
+		broker := &s.Brokers[i]
+		if _, involved := brokers[broker.ID]; !involved || broker.Down {
+			continue
+		}
+		if broker.Configs == nil {
+			delete(t.rates, broker.ID)
+			d.Findings = append(d.Findings, ops.Unchecked(s, ops.PartBrokerConfigs)...)
+			continue
+		}
+		live = append(live, broker)
+		if rate, changed := t.changedRate(d, h, broker); changed && (rate != t.inForce || !t.engaged) {
+			t.rate, t.inForce, t.engaged, t.overruled = rate, rate, true, halvings > 0
+			d.Notes = append(d.Notes, NewNote(rateNote, rate))
+			d.Findings = append(d.Findings, CodeThrottleChanged.On(rate.String(), "the rate is now %s", rate))
+		}
+	}
+	if !t.engaged {
+		return
+	}
+	if t.inForce = t.rate; halvings > 0 && !t.overruled && t.rate != ops.Unlimited {
+		t.inForce = max(1, t.rate>>halvings)
+		d.Findings = append(d.Findings, CodeThrottleLowered.On(t.inForce.String(), "partitions are out of sync, so the rate is now %s", t.inForce))
+	}
+	rate := t.inForce.Value()
+	wanted := []ops.ConfigValue{rate, rate, cmp.Or(t.pace.LogDirThrottle, t.inForce).Value()}
+	for _, broker := range live {
+		if brokers[broker.ID] {
+			t.setRates(d, h, broker, wanted)
+		} else {
+			t.setRates(d, h, broker, wanted[:2])
+		}
+	}
+}
+
+// changedRate returns a rate on the broker that is not the run's own doing.
+func (t *throttler) changedRate(d *Decision, h *History, broker *ops.Broker) (rate ops.Rate, changed bool) {
+	known := t.rates[broker.ID]
+	if known == nil {
+		known = t.recallRates(d, h, broker)
+		t.rates[broker.ID] = known
+	}
+	for _, key := range ops.RateKeys[:2] {
+		value, set := broker.Configs[key]
+		if set && !slices.ContainsFunc(known.expected[key], func(own ops.ConfigValue) bool { return own != nil && *own == value }) {
+			known.expected[key] = []ops.ConfigValue{new(value)}
+			rate, changed = ops.RateOf(known.expected[key][0]), true
+		}
+	}
+	return rate, changed
+}
+
+func (t *throttler) recallRates(d *Decision, h *History, broker *ops.Broker) *brokerRates {
+	resource := ops.OfBroker(broker.ID)
+	resumed := t.before[resource] != nil
+	before, known := t.remember(d, resource, broker.Configs), &brokerRates{expected: map[string][]ops.ConfigValue{}}
+	for _, key := range ops.RateKeys {
+		known.expected[key] = []ops.ConfigValue{before.Configs.Value(key)}
+		if last := h.Last(ops.SetConfig{Resource: resource, Key: key}); resumed && last != nil {
+			change := last.Action.(ops.SetConfig)
+			known.expected[key] = append(known.expected[key], change.From, change.To)
+		}
+	}
+	return known
+}
+
+// setRates takes the values in the order of ops.RateKeys.
+func (t *throttler) setRates(d *Decision, h *History, broker *ops.Broker, values []ops.ConfigValue) {
+	known, keys := t.rates[broker.ID], ops.RateKeys[:len(values)]
+	if known.shown == t.inForce && slices.EqualFunc(keys, values, func(key string, value ops.ConfigValue) bool { return broker.Configs[key] == *value }) {
+		return
+	}
+	known.shown = t.inForce
+	resource := ops.OfBroker(broker.ID)
+	for i, key := range keys {
+		wanted := values[i]
+		change := ops.SetConfig{Resource: resource, Key: key, From: broker.Configs.Value(key), To: wanted}
+		if isSettled(h, change) {
+			known.expected[key] = []ops.ConfigValue{wanted}
+			continue
+		}
+		if !slices.ContainsFunc(known.expected[key], func(own ops.ConfigValue) bool { return ops.SameValue(own, wanted) }) {
+			known.expected[key] = append(known.expected[key], wanted)
+		}
+		// The first throttle is new work. After it, the rate protects moves that are in flight.
+		if known.shown = 0; h.HasActed() {
+			d.Settle = append(d.Settle, change)
+		} else {
+			d.Start = append(d.Start, change)
+		}
+	}
+}
+
+// isSettled reports whether a config shows the wanted value and will go on
+// doing so: a read may be too early to show the run's own last write.
+func isSettled(h *History, change ops.SetConfig) bool {
+	if !ops.SameValue(change.From, change.To) {
+		return false
+	}
+	last := h.Last(change)
+	return last == nil || last.Outcome == ops.Rejected || (last.Outcome == ops.Applied && ops.SameValue(last.Action.(ops.SetConfig).To, change.To))
+}
+
+// covers reports whether a transfer's whole throttle has been read back.
+func (t *throttler) covers(s *ops.Snapshot, candidate *transfer) bool {
+	lacksRate := func(id ops.BrokerID) bool {
+		return s.IsUp(id) && (t.rates[id] == nil || (t.engaged && t.rates[id].shown != t.inForce))
+	}
+	return candidate.listed && !slices.ContainsFunc(candidate.move.From, lacksRate) && !slices.ContainsFunc(candidate.move.To, lacksRate)
+}
