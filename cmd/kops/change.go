@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+
+	"kops/ops"
+	"kops/ops/sim"
+	"kops/plans"
+	"kops/runbooks"
+)
+
+// runOptions is what the flags say about a run.
+type runOptions struct {
+	execute bool
+	waivers []runbooks.Waiver
+	engine  runbooks.Engine
+}
+
+func (s *session) runOptions(executes bool) runOptions {
+	s.exclusive("execute", "dry-run")
+	o := runOptions{execute: (executes || s.has("execute")) && !s.has("dry-run")}
+	o.engine.StallTimeout = s.duration("stall-timeout")
+	for _, list := range s.given["waive"] {
+		// A subject may itself hold a comma, so only a list of bare codes is split.
+		texts := []string{list}
+		if !strings.Contains(list, ":") {
+			texts = plans.SplitList(list)
+		}
+		for _, text := range texts {
+			waiver, err := runbooks.ParseWaiver(text)
+			if err != nil {
+				s.failf("--waive: %w", err)
+			}
+			o.waivers = append(o.waivers, waiver)
+		}
+	}
+	return o
+}
+
+// propose takes a command that changes the cluster from its plan to its end.
+func (s *session) propose(c *command) error {
+	o := s.runOptions(c.executes)
+	p, err := c.plan(s)
+	if err = cmp.Or(s.mistake, err); err != nil || p == nil {
+		return err
+	}
+	if p.snapshot == nil {
+		if p.snapshot, err = s.observe(p.procedure.Brief().Scope.Union(ops.Scope{Parts: ops.PartLock, Topics: []string{}})); err != nil {
+			return err
+		}
+	}
+	store, err := s.store()
+	if err != nil {
+		return err
+	}
+	target := s.connection.target
+	target.ClusterID = cmp.Or(p.clusterID, target.ClusterID)
+	run := store.NewRun(p.procedure, target, operator())
+	defer func() { run.Close() }()
+	s.dress(p)
+	return s.carryOut(run, p, o)
+}
+
+// carryOut shows the dry run, and then if asked gets consent and drives the run.
+func (s *session) carryOut(run *runbooks.Run, p *proposal, o runOptions) error {
+	review, err := s.rehearse(run, sim.New(p.snapshot), append(o.waivers, p.waivers...))
+	if err != nil {
+		return err
+	}
+	if err := s.showReview(run, p, review); err != nil {
+		return err
+	}
+	if path := s.text("out"); path != "" && !review.Refused {
+		if err := s.savePlan(path, run, review); err != nil {
+			return err
+		}
+	}
+	if proceed, err := s.showVerdict(run, review, o); !proceed {
+		return err
+	}
+	approval, err := s.consent(review, p.confirmed)
+	if err != nil {
+		return err
+	}
+	ending, err := s.execute(run, approval, o)
+	if err != nil {
+		return err
+	}
+	if p.after != nil && run.IsStored() {
+		err = p.after(run, ending)
+	}
+	s.showEnding(run, ending)
+	return cmp.Or(exitCodeOfState(ending.State).orNil(), err)
+}
+
+// liveChecks ask the real cluster what a rehearsal cannot know, such as whether it would accept the actions. They change nothing.
+var liveChecks []func(*session, *runbooks.Run, runbooks.Review) ([]ops.Finding, error)
+
+func (s *session) rehearse(run *runbooks.Run, simulated *sim.Cluster, waive []runbooks.Waiver) (runbooks.Review, error) {
+	review, err := runbooks.Rehearse(s.ctx, run, simulated, waive)
+	if err != nil || s.connection.isSimulated() {
+		return review, err
+	}
+	for _, check := range liveChecks {
+		findings, err := check(s, run, review)
+		if err != nil {
+			return review, err
+		}
+		review.Add(findings, waive)
+	}
+	return review, nil
+}
+
+func (s *session) savePlan(path string, run *runbooks.Run, review runbooks.Review) error {
+	text, err := runbooks.EncodePlan(run, review)
+	if err == nil {
+		err = plans.WriteFile(path, text)
+	}
+	if err == nil {
+		s.log.Wrapf("The plan is saved. To run it: %s", s.suggest("apply", path))
+	}
+	return err
+}
+
+func (s *session) execute(run *runbooks.Run, approval runbooks.Approval, o runOptions) (ending runbooks.Ending, err error) {
+	engine, view := o.engine, newRunView(s)
+	engine.Cluster, engine.Simulated, engine.Watch = s.connection.cluster, s.connection.isSimulated(), view.show
+	err = s.connection.change(s.ctx, func() (err error) {
+		ending, err = engine.Execute(s.ctx, run, approval)
+		return err
+	})
+	s.log.ClearStatus()
+	if err != nil && view.began {
+		s.log.Wrapf("Run %s is unfinished. Once the cause is removed: %s", run.Header.ID, s.suggest("runs", "resume", run.Header.ID))
+	}
+	if err == nil && !view.began {
+		err = refusedError{ending.Findings}
+	}
+	return ending, err
+}

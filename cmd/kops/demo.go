@@ -1,0 +1,111 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"kops/cmd/kops/screen"
+	"kops/ops/sim"
+	"kops/plans"
+	"kops/runbooks"
+)
+
+func init() {
+	register(command{
+		path: "demo", summary: "See a guarded reassignment on a built-in simulated cluster", offline: true,
+		example: "demo --out practice.json",
+		flags:   []flagSpec{{name: "out", usage: "save the demo's cluster to `FILE` to practise on, instead of showing it"}},
+		run:     demo,
+	})
+}
+
+var demoScenes = []struct{ narration, line string }{
+	{"Three brokers have joined a simulated cluster of six. Is it fit to work on?", "check"},
+	{"The new brokers hold nothing. Plan an even placement, with the least copying.", "reassign generate --out plan.json"},
+	{"Carry it out. Each move is guarded just before it starts, and journalled, so the run would survive a crash. The clock is simulated.", "reassign execute --plan plan.json --yes"},
+	{"Done means observed. This only reads, and works from any machine.", "reassign verify --plan plan.json"},
+}
+
+func saveExample(path string) error {
+	text, err := plans.EncodeSnapshot(sim.Example())
+	if err != nil {
+		return err
+	}
+	return plans.WriteFile(path, text)
+}
+
+func demo(s *session) error {
+	if path := s.text("out"); path != "" {
+		if err := saveExample(path); err != nil {
+			return err
+		}
+		return show(s, savedSnapshot{File: path}, func() { s.out.Wrapf("Saved. Try: %s", s.suggest("--sim", path, "check")) })
+	}
+	scratch, err := os.MkdirTemp("", "kops-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := inDirectory(scratch, s.playDemo); err != nil || s.wantsJSON() {
+		return err
+	}
+	s.out.Blank()
+	s.out.Linef("%s", screen.Bold.Of("Now practise. Every command takes --sim FILE, and touches only that file:"))
+	s.out.Linef("  %s demo --out practice.json", s.program)
+	s.out.Linef("  %s --sim practice.json reassign generate --drain 4 --out plan.json", s.program)
+	s.out.Linef("  %s --sim practice.json reassign execute --plan plan.json", s.program)
+	s.out.Linef("To practise on a copy of your own cluster, start with:")
+	s.out.Linef("  %s snapshot --bootstrap-server HOST:PORT --out practice.json", s.program)
+	return nil
+}
+
+// inDirectory does some work with another working directory.
+func inDirectory(dir string, work func() error) error {
+	home, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	if err := os.Chdir(dir); err != nil {
+		return err
+	}
+	return errors.Join(work(), os.Chdir(home))
+}
+
+// playDemo runs the real commands, on a cluster file in the working directory.
+func (s *session) playDemo() error {
+	const file = "demo.json"
+	if err := saveExample(file); err != nil {
+		return err
+	}
+	for i, scene := range demoScenes {
+		if !s.wantsJSON() {
+			if i > 0 {
+				s.out.Blank()
+			}
+			s.out.Wrapf("%s", screen.Dim.Of("# "+scene.narration))
+			s.out.Linef("%s", screen.Bold.Of("$ "+s.program+" "+scene.line))
+			s.pause(500 * time.Millisecond)
+		}
+		words := append(strings.Fields(scene.line), "--output", s.text("output"), "--sim", file, "--state-dir", "state")
+		inner := newSession(s.ctx, append([]string{s.program}, words...), s.streams)
+		inner.terse = true
+		inner.watch = func(event runbooks.Event) {
+			if event.Type == runbooks.EventProgress {
+				s.pause(12 * time.Millisecond)
+			}
+		}
+		if err := inner.dispatch(words, inner.runCommand); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pause gives a person time to follow.
+func (s *session) pause(duration time.Duration) {
+	if s.out.IsTerminal() {
+		time.Sleep(duration)
+	}
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"kops/plans"
+)
+
+// version is set by the release build.
+var version = ""
+
+type streams struct {
+	in       *os.File
+	out, err io.Writer
+}
+
+// runProgram runs one command line, the program's name first.
+func runProgram(ctx context.Context, args []string, streams streams) exitCode {
+	s := newSession(ctx, args, streams)
+	defer s.close()
+	return s.report(s.dispatch(args[1:], s.runCommand))
+}
+
+// dispatch parses a command line into the session's options, and hands its command to act.
+func (s *session) dispatch(words []string, act func(*command) error) error {
+	line, err := splitCommandLine(words)
+	if slices.ContainsFunc(line.flags, func(f givenFlag) bool { return outputFlags[0].isCalled(f.name) && f.value == "json" }) {
+		s.given = map[string][]string{"output": {"json"}} // so that a usage error is JSON too
+	}
+	if err != nil {
+		return err
+	}
+	if line.version {
+		s.out.Linef("kops %s", programVersion())
+		return nil
+	}
+	ordered, given, err := line.ordered(s.program)
+	if err != nil {
+		return err
+	}
+	app := newApp(s.program, s.streams, func(c *command, parsed *cli.Context) error {
+		s.options = optionsOf(c, parsed, given)
+		if err := s.inheritDefaults(c); err != nil {
+			return err
+		}
+		return act(c)
+	})
+	return app.RunContext(s.ctx, append([]string{s.program}, ordered...))
+}
+
+func newApp(program string, streams streams, act func(*command, *cli.Context) error) *cli.App {
+	return &cli.App{
+		Name: program, HelpName: program, Usage: "guarded procedures for Apache Kafka",
+		Description: "Every change is shown first, guarded as it happens, journalled, and resumable.\nTry it without a cluster:\n  " + program + " demo",
+		Commands:    cliCommands("", program, act), HideHelpCommand: true, HideVersion: true, DisableSliceFlagSeparator: true,
+		Writer: streams.out, ErrWriter: streams.err,
+		// The library would otherwise exit by itself, with codes of its own.
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError:   usageError,
+	}
+}
+
+func usageError(_ *cli.Context, err error, _ bool) error { return plans.Invalid("%w", err) }
+
+func (s *session) runCommand(c *command) error {
+	s.out.Verbose, s.log.Verbose = s.has("verbose"), s.has("verbose")
+	if format := s.text("output"); format != "text" && format != "json" && !slices.Contains(c.formats, format) {
+		return plans.Invalid("--output takes %s, not %q", strings.Join(append([]string{"text", "json"}, c.formats...), " or "), format)
+	}
+	if c.plan == nil {
+		return c.run(s)
+	}
+	return s.propose(c)
+}
+
+func programVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+func programName(path string) string { return filepath.Base(path) }

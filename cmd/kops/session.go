@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/kballard/go-shellquote"
+
+	"kops/cmd/kops/screen"
+	"kops/ops"
+	"kops/plans"
+	"kops/runbooks"
+)
+
+// session is one invocation of kops.
+type session struct {
+	ctx     context.Context
+	program string
+	// words is the command line, as it is journalled.
+	words []string
+	streams
+	options
+	// out takes results, and log takes prompts, progress and errors.
+	out, log *screen.Printer
+	// connection is nil until the cluster is first needed.
+	connection *connection
+	// terse leaves the cluster's flags out of suggested commands.
+	terse bool
+	// watch, if set, sees each event of a run before it is shown.
+	watch func(runbooks.Event)
+}
+
+func newSession(ctx context.Context, args []string, streams streams) *session {
+	return &session{ctx: ctx, program: programName(args[0]), words: args[1:], streams: streams, out: screen.New(streams.out), log: screen.New(streams.err)}
+}
+
+func (s *session) close() {
+	if s.connection != nil {
+		s.connection.close()
+	}
+}
+
+// observe reads the cluster, once the flags that were read so far are known to be good.
+func (s *session) observe(scope ops.Scope) (*ops.Snapshot, error) {
+	cluster, err := s.cluster()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := cluster.Observe(s.ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	return snapshot, s.connection.identify(snapshot)
+}
+
+func (s *session) store() (runbooks.Store, error) {
+	if dir := s.text("state-dir"); dir != "" {
+		return runbooks.Store{Dir: dir}, nil
+	}
+	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
+		return runbooks.Store{Dir: filepath.Join(base, "kops")}, nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return runbooks.Store{}, plans.Invalid("there is no home directory to keep journals in; pass --state-dir")
+	}
+	return runbooks.Store{Dir: filepath.Join(home, ".local", "state", "kops")}, nil
+}
+
+// operator names the person at work, for the journal and the lock.
+func operator() string {
+	name := "unknown"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	if behind := os.Getenv("SUDO_USER"); behind != "" {
+		name = behind + " as " + name
+	}
+	host, _ := os.Hostname() // a name without a host still says who
+	return name + "@" + host
+}
+
+// suggest returns a command line for the same cluster and state directory, safe to paste into a shell.
+func (s *session) suggest(words ...string) string {
+	line := slices.Concat([]string{s.program}, words)
+	for _, flag := range targetFlags {
+		if s.has(flag.name) && !s.terse {
+			line = append(line, "--"+flag.name, s.text(flag.name))
+		}
+	}
+	return shellquote.Join(line...)
+}
+
+func (s *session) wantsJSON() bool { return s.text("output") == "json" }
+
+// document is a value that is ready to be written as JSON.
+type document = jsontext.Value
+
+var jsonOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+// documentOf panics only on a type that has no JSON form, which is a mistake in kops.
+func documentOf[T any](value T) document {
+	raw, err := json.Marshal(value, jsonOptions)
+	if err != nil {
+		panic(err)
+	}
+	return raw
+}
+
+// writeJSON writes a value to standard output, on one line.
+func writeJSON[T any](s *session, value T) error {
+	_, err := s.streams.out.Write(append(documentOf(value), '\n'))
+	return err
+}
+
+// show writes the result of a read, as JSON or through its text form.
+func show[T any](s *session, value T, text func()) error {
+	if s.wantsJSON() {
+		return writeJSON(s, value)
+	}
+	text()
+	return nil
+}
