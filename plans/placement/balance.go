@@ -150,7 +150,7 @@ func (l *layout) wouldGainFromFreedRoom() bool {
 	start, brokers := l.save(), slices.Clone(l.brokers)
 	for _, i := range l.open {
 		b := &l.brokers[i]
-		b.roomBytes += b.before.Bytes + b.receivedBytes - b.load.Bytes
+		b.roomBytes += b.startBytes + b.receivedBytes - b.load.Bytes
 	}
 	l.repairRacks()
 	if l.request.rebalances() {
@@ -169,7 +169,7 @@ func (s *search) deficitBytes(tolerances float64) int64 {
 	deficit := 0.0
 	for _, b := range s.open {
 		disk := &s.scales[b].disk
-		deficit += max(0, (disk.share-tolerances*disk.tolerance)*s.unitBytes-float64(s.brokers[b].before.Bytes))
+		deficit += max(0, (disk.share-tolerances*disk.tolerance)*s.unitBytes-float64(s.brokers[b].startBytes))
 	}
 	return int64(deficit + 0.5)
 }

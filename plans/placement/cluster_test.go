@@ -90,8 +90,8 @@ func startMove(p *ops.Partition, to ops.BrokerID) {
 	p.Replicas = slices.Insert(p.Replicas, last, to)
 }
 
-func (c cluster) loads() map[ops.BrokerID]placement.Load {
-	loads := map[ops.BrokerID]placement.Load{}
+func (c cluster) loads() map[ops.BrokerID]ops.BrokerUsage {
+	loads := map[ops.BrokerID]ops.BrokerUsage{}
 	for _, p := range c.Partitions() {
 		for slot, id := range p.Target() {
 			load := loads[id]

@@ -16,19 +16,63 @@ import (
 // It leaves out partitions that are moving, offline or on a cordoned broker,
 // whose lists cannot be reordered. Leadership changes only at the next election.
 func HandOff(s *ops.Snapshot, leaving []ops.BrokerID) []ops.Move {
-	h := handOff{senders: map[ops.BrokerID]*sender{}}
+	return newHandOff(s, leaving).moves()
+}
+
+// HandOffForDrain is HandOff for brokers whose replicas are about to be copied
+// away. Where that clearly lowers the busiest sender, it also changes the first
+// replica of a few partitions that a leaving broker only follows.
+func HandOffForDrain(s *ops.Snapshot, leaving []ops.BrokerID) []ops.Move {
+	const (
+		// evenEnough is the multiple of an even part that no leader is changed to get below.
+		evenEnough = 1.1
+		// clearGain is the least part of the drain's time that is worth more elections.
+		clearGain = 0.05
+	)
+	h := newHandOff(s, leaving)
+	demotion, peakBytes := h.moves(), h.peakBytes()
+	var totalBytes, staying int64
+	for _, b := range s.Brokers {
+		totalBytes += h.sender(b.ID).sentBytes
+		if !b.Down && !slices.Contains(leaving, b.ID) {
+			staying++
+		}
+	}
+	h.relieve(int64(evenEnough * float64(totalBytes) / float64(max(1, staying))))
+	if float64(h.peakBytes()) >= (1-clearGain)*float64(peakBytes) {
+		return demotion
+	}
+	return h.moves()
+}
+
+func newHandOff(s *ops.Snapshot, leaving []ops.BrokerID) *handOff {
+	h := &handOff{senders: map[ops.BrokerID]*sender{}}
 	for t, p := range s.Partitions() {
 		h.add(s, t, p, leaving)
 	}
 	h.choose()
+	return h
+}
+
+func (h *handOff) moves() []ops.Move {
 	var moves []ops.Move
 	for _, r := range h.reorders {
-		toFront(r.move.To, slices.Index(r.move.To, r.first.id))
-		if !slices.Equal(r.move.From, r.move.To) {
-			moves = append(moves, r.move)
+		move := r.move
+		move.To = slices.Clone(move.To)
+		toFront(move.To, slices.Index(move.To, r.first.id))
+		if !slices.Equal(move.From, move.To) {
+			moves = append(moves, move)
 		}
 	}
 	return moves
+}
+
+// peakBytes returns what the busiest of the brokers that could be relieved would send.
+func (h *handOff) peakBytes() (bytes int64) {
+	for _, r := range h.reorders {
+		bytes = max(bytes, r.first.sentBytes)
+	}
+	return bytes
 }
 
 type handOff struct {
@@ -48,8 +92,9 @@ type sender struct {
 type reorder struct {
 	move      ops.Move
 	sentBytes int64
-	options   []*sender
-	first     *sender
+	// options lists who may be first. It is all of inSync, or the present first replica alone.
+	options, inSync []*sender
+	first           *sender
 	// position is its index in first.chosen.
 	position int
 }
@@ -72,14 +117,15 @@ func (h *handOff) add(s *ops.Snapshot, t *ops.Topic, p *ops.Partition, leaving [
 	if len(staying) < len(from) && !p.IsMoving() && !p.IsOffline() && !cordoned {
 		for _, id := range staying {
 			if s.IsUp(id) && slices.Contains(p.ISR, id) {
-				r.options = append(r.options, h.sender(id))
+				r.inSync = append(r.inSync, h.sender(id))
 			}
 		}
 	}
-	if len(r.options) == 0 {
+	if len(r.inSync) == 0 {
 		r.assign(h.sender(from[0]))
 		return
 	}
+	r.options = r.inSync
 	if r.options[0].id == from[0] {
 		r.options = r.options[:1]
 	}
@@ -104,8 +150,12 @@ func (r *reorder) assign(to *sender) {
 	to.sentBytes += r.sentBytes
 	to.leaders++
 	if len(r.options) > 1 {
-		r.position, to.chosen = len(to.chosen), append(to.chosen, r)
+		r.enlist()
 	}
+}
+
+func (r *reorder) enlist() {
+	r.position, r.first.chosen = len(r.first.chosen), append(r.first.chosen, r)
 }
 
 // choose deals out the partitions, largest first, and then corrects the deal.
@@ -118,20 +168,57 @@ func (h *handOff) choose() {
 			open = append(open, r)
 		}
 	}
-	slices.SortStableFunc(open, func(a, b *reorder) int { return cmp.Compare(b.sentBytes, a.sentBytes) })
+	slices.SortStableFunc(open, largestFirst)
 	for _, r := range open {
 		r.assign(slices.MinFunc(r.options, func(a, b *sender) int {
 			return cmp.Or(cmp.Compare(a.sentBytes, b.sentBytes), cmp.Compare(a.leaders, b.leaders))
 		}))
 	}
 	correct(open, (*reorder).easeBytes)
-	var peakBytes int64
-	for _, r := range h.reorders {
-		peakBytes = max(peakBytes, r.first.sentBytes)
-	}
+	peakBytes := h.peakBytes()
 	// The busiest sender sets the duration, so the others may rise to it for free.
 	peakBytes += int64(tolerance * float64(peakBytes))
 	correct(open, func(r *reorder) bool { return r.easeLeaders(peakBytes) })
+}
+
+func largestFirst(a, b *reorder) int { return cmp.Compare(b.sentBytes, a.sentBytes) }
+
+// relieve brings the senders down to a goal, or as near as it can, by also
+// reordering partitions whose first replica could have stayed.
+func (h *handOff) relieve(goalBytes int64) {
+	var handed, kept []*reorder
+	for _, r := range h.reorders {
+		switch {
+		case r.sentBytes == 0:
+		case len(r.options) > 1:
+			handed = append(handed, r)
+		case len(r.inSync) > 1:
+			kept = append(kept, r)
+		}
+	}
+	// Partitions that change leader anyway go first, then those that shift most for one election.
+	slices.SortStableFunc(kept, largestFirst)
+	for _, r := range kept {
+		r.options = r.inSync
+		r.enlist()
+	}
+	all := slices.Concat(handed, kept)
+	for depth := 1; depth <= longestChain; depth++ {
+		correct(all, func(r *reorder) bool { return r.first.sentBytes > goalBytes && r.passOn(goalBytes, depth, anyone) })
+	}
+	correct(all, func(r *reorder) bool { return r.first.sentBytes > goalBytes && r.easeBytes() })
+	limitBytes := max(goalBytes, h.peakBytes())
+	correct(kept, func(r *reorder) bool { return r.giveBack(limitBytes) })
+}
+
+// giveBack undoes a change of first replica that the limit does not need.
+func (r *reorder) giveBack(limitBytes int64) bool {
+	incumbent := r.inSync[0]
+	if r.first == incumbent || incumbent.sentBytes+r.sentBytes > limitBytes {
+		return false
+	}
+	r.assign(incumbent)
+	return true
 }
 
 func correct(reorders []*reorder, ease func(*reorder) bool) {
@@ -151,8 +238,13 @@ func (r *reorder) easeBytes() bool {
 		return false
 	}
 	limitBytes := r.first.sentBytes - 1
-	return r.passOn(limitBytes, 3, func(*sender) bool { return true })
+	return r.passOn(limitBytes, longestChain, anyone)
 }
+
+// longestChain is the most partitions that change hands to relieve one broker.
+const longestChain = 3
+
+func anyone(*sender) bool { return true }
 
 // easeLeaders gives the partition away if some broker that leads at least two fewer gains one.
 func (r *reorder) easeLeaders(limitBytes int64) bool {

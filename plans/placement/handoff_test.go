@@ -30,12 +30,33 @@ func TestHandOffEvensLeadersWhenThereIsNothingToSend(t *testing.T) {
 	c.want(t, leaders, 4, 4, 0)
 }
 
+func TestOnlyADrainRelievesABrokerThatStays(t *testing.T) {
+	c := newCluster("---")
+	c.addTopic("large", 2, 10*gigabyte, ids{1, 2, 3})
+	c.addTopic("small", 6, gigabyte/10, ids{1, 2, 3})
+	wantTargets(t, placement.HandOff(c.Snapshot, ids{3}))
+	wantTargets(t, placement.HandOffForDrain(c.Snapshot, ids{3}), ids{2, 1, 3})
+}
+
+func TestDrainChangesNoLeaderForASlightGain(t *testing.T) {
+	c := newCluster("---")
+	c.addTopic("large", 1, 100*gigabyte, ids{1, 2, 3})
+	c.addTopic("small", 3, gigabyte, ids{1, 2, 3})
+	wantTargets(t, placement.HandOffForDrain(c.Snapshot, ids{3}))
+}
+
 func TestHandOffOnUntidyClusters(t *testing.T) {
+	t.Run("demotion", func(t *testing.T) { checkHandOff(t, placement.HandOff) })
+	t.Run("drain", func(t *testing.T) { checkHandOff(t, placement.HandOffForDrain) })
+}
+
+func checkHandOff(t *testing.T, handOff func(*ops.Snapshot, ids) []ops.Move) {
+	t.Helper()
 	for seed := range uint64(seeds) {
 		random := newChance(seed)
 		c := random.untidyCluster()
 		leaving := random.brokers(1+random.IntN(2), len(c.Brokers))
-		moves := placement.HandOff(c.Snapshot, leaving)
+		moves := handOff(c.Snapshot, leaving)
 		for _, m := range moves {
 			if fault := c.faultInMove(m); fault != "" || len(m.Added()) > 0 || m.ChangesFactor {
 				t.Errorf("seed %d: %+v is not a sound reorder: %s", seed, m, fault)

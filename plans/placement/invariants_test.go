@@ -17,7 +17,7 @@ func (c cluster) check(t *testing.T, r placement.Request, result placement.Resul
 		if i > 0 && result.Moves[i-1].Compare(m.TopicPartition) >= 0 {
 			t.Errorf("%s is out of order", m.TopicPartition)
 		}
-		if fault := cmp.Or(c.faultInMove(m), c.faultInCopying(r, m)); fault != "" {
+		if fault := cmp.Or(c.faultInMove(m), c.faultInRacks(r, m), c.faultInCopying(r, m)); fault != "" {
 			t.Errorf("%s, from %v to %v: %s", m.TopicPartition, m.From, m.To, fault)
 		}
 		targets[m.TopicPartition] = m.To
@@ -49,7 +49,6 @@ func (c cluster) isCordoned(id ops.BrokerID) bool { return c.Broker(id).Cordoned
 // faultInMove returns why Kafka or the executor would reject a move, or "".
 func (c cluster) faultInMove(m ops.Move) string {
 	topic, p := c.Partition(m.TopicPartition)
-	known := slices.DeleteFunc(slices.Clone(m.From), func(id ops.BrokerID) bool { return !c.IsUp(id) && c.Broker(id).Rack == "" })
 	switch {
 	case p.IsMoving() || p.IsOffline():
 		return "the partition is moving or offline"
@@ -63,12 +62,27 @@ func (c cluster) faultInMove(m ops.Move) string {
 		return "it names a cordoned broker"
 	case slices.ContainsFunc(m.Added(), func(id ops.BrokerID) bool { return !c.IsUp(id) }):
 		return "it copies to a down broker"
-	case c.RackCount(m.To) < min(c.RackCount(known), len(m.To)):
-		return "it spans fewer racks"
 	case len(m.To) < len(m.From) && len(m.To) < topic.MinISR():
 		return "it goes below min ISR"
 	case slices.Contains(p.OutOfSync(), m.To[0]):
 		return "its preferred leader is out of sync"
+	}
+	return ""
+}
+
+// faultInRacks returns how a move narrows rack spread beyond what the request allows, or "".
+func (c cluster) faultInRacks(r placement.Request, m ops.Move) string {
+	known := slices.DeleteFunc(slices.Clone(m.From), func(id ops.BrokerID) bool { return !c.IsUp(id) && c.Broker(id).Rack == "" })
+	if c.RackCount(m.To) >= min(c.RackCount(known), len(m.To)) {
+		return ""
+	}
+	if !r.AllowFewerRacks {
+		return "it spans fewer racks"
+	}
+	for _, b := range c.Brokers {
+		if b.CanReceive() && !c.mustLeave(r)(b.ID) && c.RackCount(append(slices.Clone(m.To), b.ID)) > c.RackCount(m.To) {
+			return "it leaves out a rack that remains"
+		}
 	}
 	return ""
 }
@@ -88,13 +102,12 @@ func (c cluster) faultInCopying(r placement.Request, m ops.Move) string {
 
 func (c cluster) checkTotals(t *testing.T, r placement.Request, result placement.Result) {
 	t.Helper()
-	received, sent, arriving := map[ops.BrokerID]int64{}, map[ops.BrokerID]int64{}, map[ops.BrokerID]int64{}
+	received, arriving := map[ops.BrokerID]int64{}, map[ops.BrokerID]int64{}
 	var copiedBytes int64
 	for _, m := range result.Moves {
 		_, p := c.Partition(m.TopicPartition)
 		for _, id := range m.Added() {
 			received[id] += p.SizeBytes
-			sent[p.Leader] += p.SizeBytes
 			copiedBytes += p.SizeBytes
 		}
 	}
@@ -106,11 +119,7 @@ func (c cluster) checkTotals(t *testing.T, r placement.Request, result placement
 	if copiedBytes != result.CopiedBytes || r.MaxBytes > 0 && copiedBytes > r.MaxBytes {
 		t.Errorf("copies %d bytes, reports %d, on a budget of %d", copiedBytes, result.CopiedBytes, r.MaxBytes)
 	}
-	before := c.loads()
-	for _, b := range result.Brokers {
-		if b.Before != before[b.ID] || b.ReceivedBytes != received[b.ID] || b.SentBytes != sent[b.ID] {
-			t.Errorf("broker %d is misreported: %+v", b.ID, b)
-		}
+	for _, b := range c.Brokers {
 		usedBytes, totalBytes := c.Broker(b.ID).Disk()
 		bytes, receives := received[b.ID]
 		if receives && totalBytes > 0 && float64(usedBytes+arriving[b.ID]+bytes) > ops.DiskCeiling*float64(totalBytes) {

@@ -40,7 +40,9 @@ type broker struct {
 	ranOutOfRoom  bool
 	open, leaving bool
 	replacement   int
-	before, load  Load
+	// startBytes is load.Bytes before the plan. Both count a move in progress as finished.
+	startBytes int64
+	load       ops.BrokerUsage
 }
 
 type topic struct {
@@ -154,7 +156,6 @@ func (l *layout) addPartition(t *topic, source *ops.Partition, index map[ops.Bro
 			l.brokers[b].roomBytes -= max(0, p.sizeBytes-source.BytesOn(id))
 		}
 	}
-	l.brokers[p.origin[0]].load.Leaders++
 	l.partitions = append(l.partitions, p)
 	return nil
 }
@@ -163,7 +164,7 @@ func (l *layout) measureDisks() {
 	var knownBytes, known float64
 	for i := range l.brokers {
 		b := &l.brokers[i]
-		b.before = b.load
+		b.startBytes = b.load.Bytes
 		usedBytes, totalBytes := b.Disk()
 		if totalBytes == 0 {
 			b.roomBytes = math.MaxInt64 / 2

@@ -8,9 +8,6 @@ import (
 // orderReplicas puts each list back in its original order, with new brokers
 // in the places of those that left, and counts the preferred leaders.
 func (l *layout) orderReplicas() {
-	for b := range l.brokers {
-		l.brokers[b].load.Leaders = 0
-	}
 	for i := range l.partitions {
 		p := &l.partitions[i]
 		if p.changesBrokers() {

@@ -3,14 +3,13 @@ package placement
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"kops/ops"
 )
 
 // notes says what the plan leaves alone or uneven, and why.
 func (l *layout) notes(balanced outcome) []string {
-	notes := slices.Concat(l.partitionNotes(), l.brokerNotes())
+	notes := slices.Concat(l.partitionNotes(l.rackLossOf), l.partitionNotes(l.remarkOn), l.brokerNotes())
 	if balanced.goals != nil {
 		notes = append(notes, balanced.goals.evennessNotes(balanced)...)
 	}
@@ -20,12 +19,13 @@ func (l *layout) notes(balanced outcome) []string {
 	return notes
 }
 
-func (l *layout) partitionNotes() []string {
+// partitionNotes groups the partitions by their remark.
+func (l *layout) partitionNotes(remarkOn func(*partition) string) []string {
 	var order []string
 	groups := map[string][]*partition{}
 	for i := range l.partitions {
 		p := &l.partitions[i]
-		if format := l.remarkOn(p); format != "" {
+		if format := remarkOn(p); format != "" {
 			if groups[format] == nil {
 				order = append(order, format)
 			}
@@ -36,6 +36,14 @@ func (l *layout) partitionNotes() []string {
 		order[i] = fmt.Sprintf(format, listPartitions(groups[format]))
 	}
 	return order
+}
+
+// rackLossOf is a remark of its own, so that no other can hide it.
+func (l *layout) rackLossOf(p *partition) string {
+	if l.request.AllowFewerRacks && l.losesRacks(p) {
+		return "Placed %s on fewer racks than now: no broker that can take a replica remains in another rack."
+	}
+	return ""
 }
 
 // remarkOn returns a sentence with a place for the partitions that it applies to, or "".
@@ -140,32 +148,25 @@ func (s *search) hindrance(balanced outcome) string {
 }
 
 func listPartitions(partitions []*partition) string {
-	return listSome(len(partitions), "partition", func(i int) string { return partitions[i].key().String() })
+	names := make([]string, len(partitions))
+	for i, p := range partitions {
+		names[i] = p.key().String()
+	}
+	return list("partition", names)
 }
 
 func (l *layout) listBrokers(brokers []int) string {
-	return listSome(len(brokers), "broker", func(i int) string { return l.brokers[brokers[i]].ID.String() })
+	names := make([]string, len(brokers))
+	for i, b := range brokers {
+		names[i] = l.brokers[b].ID.String()
+	}
+	return list("broker", names)
 }
 
-// listSome writes "broker 4", or "7 brokers (1, 2, 3, 4, 5 and 2 more)".
-func listSome(count int, noun string, name func(int) string) string {
-	if count == 1 {
-		return noun + " " + name(0)
+// list writes "broker 4", or "7 brokers (1, 2, 3, 4, 5 and 2 more)".
+func list(noun string, names []string) string {
+	if len(names) == 1 {
+		return noun + " " + names[0]
 	}
-	names := make([]string, min(count, 5))
-	for i := range names {
-		names[i] = name(i)
-	}
-	list := strings.Join(names, ", ")
-	if count > len(names) {
-		list += fmt.Sprintf(" and %d more", count-len(names))
-	}
-	return fmt.Sprintf("%s (%s)", counted(count, noun), list)
-}
-
-func counted(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
+	return fmt.Sprintf("%s (%s)", ops.Count(len(names), noun), ops.Some(names))
 }

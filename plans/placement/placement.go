@@ -29,35 +29,16 @@ type Request struct {
 	// ThrottleAware makes a drain even out the bytes that brokers receive,
 	// which sets its duration, rather than the bytes that they end with.
 	ThrottleAware bool
+	// AllowFewerRacks plans a request that leaves a partition fewer racks than
+	// it spans now, such as a drain of a rack's only broker, instead of refusing
+	// it. The partition still spans every rack that remains.
+	AllowFewerRacks bool
 }
 
-// Load is what one broker holds. Leaders counts preferred leaders.
-type Load struct {
-	Bytes    int64 `json:"bytes"`
-	Replicas int   `json:"replicas"`
-	Leaders  int   `json:"leaders"`
-}
-
-// BrokerChange is what a plan does to one broker.
-type BrokerChange struct {
-	ID   ops.BrokerID `json:"id"`
-	Rack string       `json:"rack,omitempty"`
-	// CapacityBytes is 0 when unknown.
-	CapacityBytes int64 `json:"capacity_bytes"`
-	// Before counts a move in progress as finished.
-	Before        Load  `json:"before"`
-	After         Load  `json:"after"`
-	ReceivedBytes int64 `json:"received_bytes"`
-	// SentBytes counts the copies of the partitions that the broker now leads.
-	SentBytes int64 `json:"sent_bytes"`
-}
-
-// Result is a plan and its effect.
+// Result is a plan. plans.EffectOf tells what its moves do to each broker.
 type Result struct {
 	// Moves is sorted by topic, then partition.
-	Moves []ops.Move
-	// Brokers holds every broker of the snapshot, sorted by id.
-	Brokers     []BrokerChange
+	Moves       []ops.Move
 	CopiedBytes int64
 	// FloorBytes is the least copying that meets the request and, in a
 	// rebalance, makes the disks exactly even. A plan stops within a tolerance,

@@ -36,12 +36,12 @@ func wantTargets(t *testing.T, moves []ops.Move, want ...ids) {
 	}
 }
 
-func replicas(load placement.Load) int  { return load.Replicas }
-func leaders(load placement.Load) int   { return load.Leaders }
-func gigabytes(load placement.Load) int { return int(load.Bytes / gigabyte) }
+func replicas(load ops.BrokerUsage) int  { return load.Replicas }
+func leaders(load ops.BrokerUsage) int   { return load.Leaders }
+func gigabytes(load ops.BrokerUsage) int { return int(load.Bytes / gigabyte) }
 
 // want compares one measure of every broker, in the order of their ids.
-func (c cluster) want(t *testing.T, measure func(placement.Load) int, want ...int) {
+func (c cluster) want(t *testing.T, measure func(ops.BrokerUsage) int, want ...int) {
 	t.Helper()
 	var got []int
 	loads := c.loads()

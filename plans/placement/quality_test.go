@@ -2,10 +2,12 @@ package placement_test
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"testing"
 
 	"kops/ops"
+	"kops/plans"
 	"kops/plans/placement"
 )
 
@@ -76,23 +78,27 @@ func TestBudgetIsSpentOnTheDeficit(t *testing.T) {
 // A drain lasts as long as its busiest receiver or sender needs at the throttle.
 func TestDrainSpreadsItsTraffic(t *testing.T) {
 	leaving := ids{7}
-	for seed := range uint64(40) {
+	for seed := range uint64(200) {
 		random, c := newChance(seed), newCluster("-------")
 		orders := c.addTopic("orders", 0, 0)
-		for id, start := 0, random.IntN(7); id < 50+4*int(seed); id++ {
-			orders.Partitions = append(orders.Partitions, healthy(id, gigabyte, stripe(c.Brokers, start+id, start+id/7, 3, 0)))
+		for id, start := 0, random.IntN(7); id < 50+int(seed); id++ {
+			list := stripe(c.Brokers, start+id, start+id/7, 3, 0)
+			if seed%2 == 1 {
+				list = random.brokers(3, 7)
+			}
+			orders.Partitions = append(orders.Partitions, healthy(id, gigabyte, list))
 		}
 		c.drift(random.Rand, 0.05)
-		c.execute(placement.HandOff(c.Snapshot, leaving))
-		result := c.run(t, placement.Request{Drain: leaving, ThrottleAware: true})
-		for _, b := range result.Brokers {
-			evenBytes := float64(result.CopiedBytes) / 6
-			if over := float64(b.ReceivedBytes) / evenBytes; over > 1.25 {
-				t.Errorf("seed %d: broker %d receives %.2f times an even part", seed, b.ID, over)
-			}
-			if over := float64(b.SentBytes) / evenBytes; over > 1.25 {
-				t.Errorf("seed %d: broker %d sends %.2f times an even part", seed, b.ID, over)
-			}
+		c.execute(placement.HandOffForDrain(c.Snapshot, leaving))
+		result, err := placement.Plan(c.Snapshot, placement.Request{Drain: leaving, ThrottleAware: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Among a few equal partitions, an even part rounds up to a whole one.
+		evenBytes := float64(result.CopiedBytes) / 6
+		limitBytes := max(1.25*evenBytes, 1.05*float64(gigabyte)*math.Ceil(float64(c.loads()[7].Replicas)/6))
+		if id, bytes, sends := plans.EffectOf(c.Snapshot, result.Moves).Busiest(); float64(bytes) > limitBytes {
+			t.Errorf("seed %d: broker %d copies %.2f times an even part (sending: %t)", seed, id, float64(bytes)/evenBytes, sends)
 		}
 	}
 }
@@ -131,6 +137,6 @@ func BenchmarkPlan(b *testing.B) {
 func BenchmarkHandOff(b *testing.B) {
 	c := shape{brokers: 30, racks: 3, partitions: 200_000, factors: three}.generate(1)
 	for b.Loop() {
-		placement.HandOff(c.Snapshot, []ops.BrokerID{28, 29, 30})
+		placement.HandOffForDrain(c.Snapshot, []ops.BrokerID{28, 29, 30})
 	}
 }

@@ -45,13 +45,14 @@ func (o obstacle) explain(p *partition) (problem, remedy string) {
 	case needsCopy:
 		return "a plan for leaders only cannot take replicas off unlisted brokers", "list those brokers too, or allow copying"
 	case tooFewBrokers:
-		return fmt.Sprintf("only %s can hold a replica, fewer than the replication factor", counted(len(p.replicas), "broker")),
+		return fmt.Sprintf("only %s can hold a replica, fewer than the replication factor", ops.Count(len(p.replicas), "broker")),
 			"add or uncordon brokers, or lower the replication factor"
 	case belowMinISR:
 		return fmt.Sprintf("the replication factor would be below %s (%d), which stops acks=all writes", ops.MinISRKey, p.topic.MinISR()),
 			"lower " + ops.MinISRKey + " first, or keep more replicas"
 	case tooFewRacks:
-		return "the brokers that remain span fewer racks than the replicas do now", "add a broker in the rack that would be lost"
+		return "the brokers that remain span fewer racks than the replicas do now",
+			"add a broker in the rack that would be lost, or accept the loss with --allow-fewer-racks"
 	case replacementRack:
 		return "the replacement would leave the replicas on fewer racks than now", "choose a replacement in the same rack, or drain without one"
 	case replacementFull:
@@ -104,7 +105,7 @@ func (l *layout) checkBudget(changed []*partition) error {
 		return nil
 	}
 	return &Refusal{
-		Reason: fmt.Sprintf("the request needs %d bytes copied, and the budget is %d", l.copiedBytes, l.request.MaxBytes),
+		Reason: fmt.Sprintf("the request needs %s copied, which is %s over the budget", ops.Bytes(l.copiedBytes), ops.Bytes(l.copiedBytes-l.request.MaxBytes)),
 		Topics: topicNames(changed),
 		Remedy: "raise the budget, or plan fewer topics at a time",
 	}

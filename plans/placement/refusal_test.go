@@ -23,10 +23,12 @@ func TestRefusals(t *testing.T) {
 		{"only 2 brokers can hold", "---", nil, request{Drain: ids{3}, ReplaceWith: ids{1}}},
 		{"span fewer racks", "abca", nil, request{Drain: ids{3}}},
 		{"replacement would leave the replicas on fewer racks", "abcac", nil, request{Drain: ids{3}, ReplaceWith: ids{4}}},
+		{"replacement would leave the replicas on fewer racks", "abcac", nil, request{Drain: ids{3}, ReplaceWith: ids{4}, AllowFewerRacks: true}},
+		{"every broker that could take a replica would fill", "abcca", fillFourth, request{Drain: ids{3}, AllowFewerRacks: true}},
 		{"replacement would fill beyond 90%", "-----", fillFourth, request{Drain: ids{3}, ReplaceWith: ids{4}}},
 		{"every broker that could take a replica would fill", "----", fillFourth, request{Drain: ids{3}}},
 		{"every broker that could take a replica would fill", "abcca", fillFourth, request{Drain: ids{3}}},
-		{"the budget is 1000000000", "----", nil, request{Drain: ids{3}, MaxBytes: gigabyte}},
+		{"needs 3.0 GB copied, which is 2.0 GB over the budget", "----", nil, request{Drain: ids{3}, MaxBytes: gigabyte}},
 		{"leaders only", "----", nil, request{Brokers: ids{2, 3, 4}, LeadersOnly: true}},
 		{"below min.insync.replicas (2)", "---", func(_ cluster, t *ops.Topic) { setMinISR(t, 2) }, request{ReplicationFactor: 1}},
 		{"orders-1: a reassignment is in progress", "----", func(_ cluster, t *ops.Topic) { startMove(&t.Partitions[1], 4) }, request{Drain: ids{2}}},
@@ -46,6 +48,20 @@ func TestRefusals(t *testing.T) {
 				t.Errorf("got %#v", err)
 			}
 		})
+	}
+}
+
+func TestLosingARackNeedsPermission(t *testing.T) {
+	for _, replacement := range []ids{nil, {4}} {
+		c := newCluster("abcab")
+		c.addTopic("orders", 4, gigabyte, ids{1, 2, 3})
+		c.addTopic("pairs", 2, gigabyte, ids{2, 3})
+		request := placement.Request{Drain: ids{3}, ReplaceWith: replacement}
+		if _, err := placement.Plan(c.Snapshot, request); err == nil || !strings.Contains(err.Error(), "--allow-fewer-racks") {
+			t.Errorf("got %v", err)
+		}
+		request.AllowFewerRacks = true
+		wantNote(t, c.run(t, request), "Placed 4 partitions (orders-0, orders-1, orders-2, orders-3) on fewer racks")
 	}
 }
 

@@ -35,7 +35,7 @@ func (r Request) validate(s *ops.Snapshot) error {
 		return errors.New("a plan for leaders only cannot also drain a broker or change the replication factor")
 	case len(r.ReplaceWith) > 0 && len(r.ReplaceWith) != len(r.Drain):
 		return fmt.Errorf("%s to drain but %s; give one replacement for each",
-			counted(len(r.Drain), "broker"), counted(len(r.ReplaceWith), "replacement"))
+			ops.Count(len(r.Drain), "broker"), ops.Count(len(r.ReplaceWith), "replacement"))
 	}
 	return r.validateRoles()
 }

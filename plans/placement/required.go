@@ -85,7 +85,10 @@ func (l *layout) reshape(p *partition) obstacle {
 		if len(p.replicas) < len(p.origin) && l.widen(p, false) {
 			continue
 		}
-		return l.rackObstacle(p)
+		if cause := l.rackObstacle(p); cause != tooFewRacks || !l.request.AllowFewerRacks {
+			return cause
+		}
+		break
 	}
 	if !slices.ContainsFunc(p.replicas, p.canLead) {
 		return onlyStale
@@ -173,12 +176,12 @@ func (l *layout) shortage(p *partition) obstacle {
 // rackObstacle tells why a partition ended on fewer racks.
 func (l *layout) rackObstacle(p *partition) obstacle {
 	switch {
+	case l.unusedRacks(p.replicas) == 0:
+		return tooFewRacks
 	case len(l.request.ReplaceWith) > 0:
 		return replacementRack
-	case l.unusedRacks(p.replicas) > 0:
-		return disksFull
 	}
-	return tooFewRacks
+	return disksFull
 }
 
 func compareBools(a, b bool) int {

@@ -21,7 +21,6 @@ func (l *layout) result(balanced outcome) Result {
 	if l.copiedBytes > 0 {
 		result.FloorBytes = balanced.floorBytes
 	}
-	sentBytes := map[ops.BrokerID]int64{}
 	for i := range l.partitions {
 		p := &l.partitions[i]
 		if slices.Equal(p.origin, p.replicas) {
@@ -30,16 +29,6 @@ func (l *layout) result(balanced outcome) Result {
 		result.Moves = append(result.Moves, ops.Move{
 			TopicPartition: p.key(), TopicID: p.topic.ID,
 			From: l.ids(p.origin), To: l.ids(p.replicas), ChangesFactor: len(p.origin) != len(p.replicas),
-		})
-		for _, b := range p.replicas {
-			sentBytes[p.source.Leader] += p.copyBytes(b)
-		}
-	}
-	for i := range l.brokers {
-		b := &l.brokers[i]
-		result.Brokers = append(result.Brokers, BrokerChange{
-			ID: b.ID, Rack: b.Rack, CapacityBytes: b.capacityBytes, Before: b.before, After: b.load,
-			ReceivedBytes: b.receivedBytes, SentBytes: sentBytes[b.ID],
 		})
 	}
 	return result
