@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"sync"
 	"time"
@@ -75,7 +76,7 @@ func (c *Cluster) LatestTimes(ctx context.Context, partitions []ops.TopicPartiti
 }
 
 func (c *Cluster) findRecords(ctx context.Context, wanted map[ops.TopicPartition]int64, allowed versions) (map[ops.TopicPartition]ops.TimedOffset, error) {
-	topics, err := c.leadersOf(ctx, wanted)
+	topics, err := c.leadersOf(ctx, maps.Keys(wanted))
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (c *Cluster) findRecords(ctx context.Context, wanted map[ops.TopicPartition
 }
 
 // leadersOf reads the metadata of the topics that these partitions belong to.
-func (c *Cluster) leadersOf(ctx context.Context, wanted map[ops.TopicPartition]int64) (map[string]*ops.Topic, error) {
+func (c *Cluster) leadersOf(ctx context.Context, wanted iter.Seq[ops.TopicPartition]) (map[string]*ops.Topic, error) {
 	topics, names := map[string]*ops.Topic{}, []string{}
 	for key := range wanted {
 		if topics[key.Topic] == nil {
@@ -141,7 +142,7 @@ func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition
 			return answers
 		}
 		var err error
-		if topics, err = c.leadersOf(ctx, again); err != nil {
+		if topics, err = c.leadersOf(ctx, maps.Keys(again)); err != nil {
 			return answers
 		}
 		wanted = again

@@ -1,0 +1,137 @@
+package kafka
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kops/ops"
+)
+
+// Places in a batch's header, and the bits of its attributes.
+const (
+	lengthAt, bodyAt, magicAt, checkedFrom = 8, 12, 16, 21
+
+	codecBits, appendTimeBit, transactionalBit, controlBit = 0x07, 0x08, 0x10, 0x20
+)
+
+var (
+	decompressor = sync.OnceValue(func() kgo.Decompressor { return kgo.DefaultDecompressor() })
+	errDamaged   = errors.New("the batch is damaged")
+)
+
+// batchReader decodes one partition's share of a fetch, a batch at a time. The
+// libraries' readers will not do: they inflate a whole fetch at once, and pass
+// timestamps through nanoseconds, which garbles those of a producer with the wrong unit.
+type batchReader struct {
+	key ops.TopicPartition
+	// coming holds the aborted transactions that have not begun yet, in order, and aborting the producers of those that have.
+	coming   []kmsg.FetchResponseTopicPartitionAbortedTransaction
+	aborting map[int64]bool
+}
+
+// visitBatches hands on a reply's committed records that lie in the range, and returns the offset to fetch next.
+func visitBatches(wanted ops.OffsetRange, answer *kmsg.FetchResponseTopicPartition, visit func(ops.Record) error) (int64, error) {
+	reader := batchReader{key: wanted.TopicPartition, coming: answer.AbortedTransactions, aborting: map[int64]bool{}}
+	slices.SortFunc(reader.coming, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
+	next := wanted.From
+	for rest := answer.RecordBatches; len(rest) > magicAt && next < wanted.To; {
+		size := bodyAt + int(binary.BigEndian.Uint32(rest[lengthAt:]))
+		if size > len(rest) {
+			break // the broker cuts the last batch off at the size limit
+		}
+		records, end, err := reader.decode(rest[:size])
+		if err != nil {
+			return 0, fmt.Errorf("cannot decode %s at offset %d: %w", wanted.TopicPartition, next, err)
+		}
+		for _, record := range records {
+			if record.Offset < next || record.Offset >= wanted.To {
+				continue
+			}
+			if err := visit(record); err != nil {
+				return 0, err
+			}
+		}
+		next, rest = max(next, end), rest[size:]
+	}
+	return next, nil
+}
+
+// decode returns a batch's committed records, and the offset after it, which compaction may have left far beyond the last of them.
+func (r *batchReader) decode(raw []byte) (records []ops.Record, end int64, err error) {
+	if len(raw) > magicAt && raw[magicAt] < 2 {
+		return r.decodeOldFormat(raw)
+	}
+	var batch kmsg.RecordBatch
+	if batch.ReadFrom(raw) != nil || batch.Magic != 2 || uint32(batch.CRC) != crc32.Checksum(raw[checkedFrom:], crc32.MakeTable(crc32.Castagnoli)) {
+		return nil, 0, errDamaged
+	}
+	end = batch.FirstOffset + int64(batch.LastOffsetDelta) + 1
+	for len(r.coming) > 0 && r.coming[0].FirstOffset < end {
+		r.aborting[r.coming[0].ProducerID], r.coming = true, r.coming[1:]
+	}
+	isControl := batch.Attributes&controlBit != 0
+	if !isControl && batch.Attributes&transactionalBit != 0 && r.aborting[batch.ProducerID] {
+		return nil, end, nil
+	}
+	if records, err = r.recordsOf(&batch); !isControl {
+		return records, end, err
+	}
+	// A marker's key is a version and a type, which is 0 for an abort.
+	if len(records) > 0 && len(records[0].Key) >= 4 && binary.BigEndian.Uint16(records[0].Key[2:]) == 0 {
+		delete(r.aborting, batch.ProducerID)
+	}
+	return nil, end, err
+}
+
+func (r *batchReader) recordsOf(batch *kmsg.RecordBatch) (records []ops.Record, err error) {
+	body := batch.Records
+	if codec := kgo.CompressionCodecType(batch.Attributes & codecBits); codec != kgo.CodecNone && batch.NumRecords > 0 {
+		if body, err = decompressor().Decompress(body, codec); err != nil {
+			return nil, err
+		}
+	}
+	for range batch.NumRecords {
+		var stored kmsg.Record
+		length, width := binary.Varint(body)
+		if width <= 0 || length < 0 || length > int64(len(body)-width) || stored.ReadFrom(body[:width+int(length)]) != nil {
+			return nil, errDamaged
+		}
+		body = body[width+int(length):]
+		millis := batch.FirstTimestamp + stored.TimestampDelta64
+		if batch.Attributes&appendTimeBit != 0 {
+			millis = batch.MaxTimestamp
+		}
+		record := ops.Record{
+			TopicPartition: r.key, Offset: batch.FirstOffset + int64(stored.OffsetDelta),
+			Time: time.UnixMilli(millis).UTC(), Key: stored.Key, Value: stored.Value,
+		}
+		for _, header := range stored.Headers {
+			record.Headers = append(record.Headers, ops.Header{Key: header.Key, Value: header.Value})
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}
+
+// decodeOldFormat reads what was written before Kafka 0.11, which has no headers or transactions.
+func (r *batchReader) decodeOldFormat(raw []byte) (records []ops.Record, end int64, err error) {
+	decoded, end := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &kmsg.FetchResponseTopicPartition{RecordBatches: raw}, decompressor(), nil)
+	for _, stored := range decoded.Records {
+		if stored.Timestamp.IsZero() {
+			stored.Timestamp = time.UnixMilli(-1)
+		}
+		records = append(records, ops.Record{TopicPartition: r.key, Offset: stored.Offset, Time: stored.Timestamp.UTC(), Key: stored.Key, Value: stored.Value})
+	}
+	return records, end, decoded.Err
+}
