@@ -44,12 +44,14 @@ const (
 	// PartGroups reads groups with their members and commits.
 	PartGroups
 	PartLock
+	// PartControllers asks dedicated controllers for their release, where they can be reached. It needs PartQuorum.
+	PartControllers
 
 	// PartHealth is what it takes to judge a cluster's health.
 	PartHealth = PartMoves | PartDisks | PartTopicConfigs | PartBrokerConfigs | PartQuorum
 )
 
-var partNames = []string{"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock"}
+var partNames = []string{"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock", "controllers"}
 
 func (p Part) String() string {
 	var names []string
@@ -72,6 +74,8 @@ type Scope struct {
 	// AllSettings reads every setting with its chain. Otherwise Settings and
 	// Configs hold only the keys that placement and health guards read.
 	AllSettings bool
+	// Probe lists nodes whose own addresses are to be tried, whatever the cluster says of them.
+	Probe []Node
 }
 
 // Union returns a scope that covers both.
@@ -83,6 +87,7 @@ func (s Scope) Union(other Scope) Scope {
 		return append(slices.Clip(a), b...)
 	}
 	union := Scope{Parts: s.Parts | other.Parts, Topics: merge(s.Topics, other.Topics), AllSettings: s.AllSettings || other.AllSettings}
+	union.Probe = slices.Concat(s.Probe, other.Probe)
 	switch {
 	case s.Parts&PartGroups == 0:
 		union.Groups = other.Groups

@@ -63,3 +63,56 @@ func guardElections(s *Snapshot, elections []Elect, _ Job) []Finding {
 	}
 	return findings
 }
+
+// KindElectUnclean is the kind of ElectUnclean.
+var KindElectUnclean = defineKind("elect-unclean", guardUncleanElections)
+
+// CodeNoCandidate refuses an unclean election that nobody could win.
+var CodeNoCandidate = Define("no-candidate", Rule{
+	Title: "No replica is up to be elected", Level: Wait, Firm: true,
+	Remedy: "Start one of the partition's brokers.",
+})
+
+// ElectUnclean gives an offline partition a leader that is out of sync. The records that it lacks are lost.
+type ElectUnclean struct{ TopicPartition }
+
+// Kind implements Action.
+func (ElectUnclean) Kind() Kind { return KindElectUnclean }
+
+// Subject implements Action.
+func (e ElectUnclean) Subject() string { return "leader of " + e.TopicPartition.String() }
+
+func (e ElectUnclean) String() string {
+	return "elect a leader out of sync for " + e.TopicPartition.String()
+}
+
+// Holds implements Action.
+func (e ElectUnclean) Holds(s *Snapshot) bool {
+	_, partition := s.Partition(e.TopicPartition)
+	return partition != nil && !partition.IsOffline()
+}
+
+// Inverse implements Action.
+func (ElectUnclean) Inverse() Action { return nil }
+
+func (e ElectUnclean) needs() need { return need{topic: e.Topic} }
+
+// Candidate returns the replica that Kafka would elect: the first that is up.
+func (e ElectUnclean) Candidate(s *Snapshot) BrokerID {
+	if _, partition := s.Partition(e.TopicPartition); partition != nil {
+		if i := slices.IndexFunc(partition.Replicas, s.IsUp); i >= 0 {
+			return partition.Replicas[i]
+		}
+	}
+	return NoLeader
+}
+
+func guardUncleanElections(s *Snapshot, elections []ElectUnclean, _ Job) []Finding {
+	var findings []Finding
+	for _, elect := range elections {
+		if !elect.Holds(s) && elect.Candidate(s) == NoLeader {
+			findings = append(findings, CodeNoCandidate.OnPartition(elect.TopicPartition, "has no replica on a live broker"))
+		}
+	}
+	return findings
+}

@@ -155,3 +155,26 @@ func (m MoveLog) Inverse() Action {
 }
 
 func (m MoveLog) needs() need { return need{parts: PartMoves | PartDisks, topic: m.Topic} }
+
+// Reordered returns the cluster as it will be once these reorders are made and
+// their preferred leaders elected. The snapshot is left untouched.
+func (s *Snapshot) Reordered(reorders []Move) *Snapshot {
+	after := *s
+	after.Topics = slices.Clone(s.Topics)
+	for i, topic := range s.Topics {
+		after.Topics[i] = new(*topic)
+	}
+	copied := map[string]bool{}
+	for _, reorder := range reorders {
+		if partition := reorder.Lookup(s); partition == nil || !slices.Equal(partition.Replicas, reorder.From) {
+			continue
+		}
+		topic := after.Topic(reorder.Topic)
+		if !copied[topic.Name] {
+			topic.Partitions, copied[topic.Name] = slices.Clone(topic.Partitions), true
+		}
+		partition := topic.Partition(reorder.Partition)
+		partition.Replicas, partition.Leader = reorder.To, reorder.To[0]
+	}
+	return &after
+}

@@ -21,6 +21,8 @@ type Voter struct {
 	Lagging     bool   `json:"lagging,omitzero"`
 	DirectoryID string `json:"directory_id,omitempty"`
 	Address     string `json:"address,omitempty"`
+	// MaxMetadataVersion is the highest level that a dedicated controller's software supports; 0 if unknown.
+	MaxMetadataVersion int16 `json:"max_metadata_version,omitzero"`
 }
 
 // Voter returns the voter with this id, or nil. A nil quorum has none.

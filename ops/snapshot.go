@@ -27,6 +27,10 @@ type Snapshot struct {
 	BrokerDefaults Configs
 	// Quorum is nil on ZooKeeper clusters, and when it was not read.
 	Quorum *Quorum
+	// Controller is the active controller of a ZooKeeper cluster. On KRaft it means nothing.
+	Controller BrokerID
+	// Probes holds the result for each node in Scope.Probe.
+	Probes map[BrokerID]Probe
 	// Features holds the finalized feature levels. ZooKeeper clusters have none.
 	Features map[string]int16
 	// Hidden lists replicas on disk whose topics this principal cannot see.

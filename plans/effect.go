@@ -87,3 +87,14 @@ func (e Effect) Busiest() (id ops.BrokerID, bytes int64, sends bool) {
 	}
 	return id, bytes, sends
 }
+
+// FullestReceiver returns the most that any receiving broker's disk holds afterwards: as a share of it, or where its size is unknown in bytes.
+func (e Effect) FullestReceiver() float64 {
+	var fullest float64
+	for _, broker := range e.Brokers {
+		if broker.ReceivedBytes > 0 {
+			fullest = max(fullest, float64(broker.After.Bytes+broker.OtherBytes)/float64(max(1, broker.DiskBytes)))
+		}
+	}
+	return fullest
+}

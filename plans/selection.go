@@ -3,6 +3,7 @@ package plans
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"kops/ops"
@@ -100,4 +101,30 @@ func CheckBrokers(s *ops.Snapshot, ids []ops.BrokerID) error {
 		}
 	}
 	return nil
+}
+
+// ParsePartitions reads partitions such as orders-3 or orders:3, which must exist.
+// A bare number needs exactly one topic to belong to.
+func ParsePartitions(s *ops.Snapshot, names, topics []string) ([]ops.TopicPartition, error) {
+	var keys []ops.TopicPartition
+	for _, name := range names {
+		cut := strings.LastIndexAny(name, "-:")
+		number, err := strconv.ParseInt(name[cut+1:], 10, 32)
+		key := ops.TopicPartition{Topic: name[:max(0, cut)], Partition: int32(number)}
+		if cut < 0 && len(topics) == 1 {
+			key.Topic = topics[0]
+		}
+		topic, partition := s.Partition(key)
+		switch {
+		case err != nil || key.Topic == "":
+			return nil, Invalid("%q is not a partition; write it like orders-3", name)
+		case topic == nil:
+			return nil, UnknownTopic(s, key.Topic)
+		case partition == nil:
+			return nil, Invalid("%s does not exist: the topic has %s", key, ops.Count(len(topic.Partitions), "partition"))
+		}
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, ops.TopicPartition.Compare)
+	return slices.Compact(keys), nil
 }

@@ -36,8 +36,10 @@ type snapshotBroker struct {
 	LogDir             string       `json:"log_dir,omitempty"`
 	LogDirs            []ops.LogDir `json:"log_dirs,omitempty"`
 	MaxMetadataVersion int16        `json:"max_metadata_version,omitzero"`
-	Configs            ops.Configs  `json:"configs,omitempty"`
-	StaticConfigs      ops.Configs  `json:"static_configs,omitempty"`
+	// Release is a ZooKeeper broker's, such as "3.9". A KRaft broker's shows in MaxMetadataVersion.
+	Release       string      `json:"release,omitempty"`
+	Configs       ops.Configs `json:"configs,omitempty"`
+	StaticConfigs ops.Configs `json:"static_configs,omitempty"`
 }
 
 type snapshotTopic struct {

@@ -58,6 +58,10 @@ func fillControllers(s *ops.Snapshot) {
 			s.Quorum.Voters = append(s.Quorum.Voters, ops.Voter{ID: first + i})
 		}
 	}
+	for i := range s.Quorum.Voters {
+		voter := &s.Quorum.Voters[i]
+		voter.MaxMetadataVersion = cmp.Or(voter.MaxMetadataVersion, s.Features[ops.MetadataVersion])
+	}
 	for i := range s.Brokers {
 		s.Brokers[i].MaxMetadataVersion = cmp.Or(s.Brokers[i].MaxMetadataVersion, s.Features[ops.MetadataVersion])
 	}
@@ -97,6 +101,9 @@ func (b snapshotBroker) broker() ops.Broker {
 	}
 	for key, value := range b.StaticConfigs {
 		broker.Settings[key] = ops.Setting{Value: value, Source: ops.FromStatic}
+	}
+	if b.Release != "" {
+		broker.SetRelease(b.Release)
 	}
 	return broker
 }

@@ -27,7 +27,11 @@ func EncodeSnapshot(s *ops.Snapshot) ([]byte, error) {
 	}
 	usage := ops.Usage(s)
 	for i := range s.Brokers {
-		head.Brokers = append(head.Brokers, brokerEntry(&s.Brokers[i], usage[s.Brokers[i].ID]))
+		entry := brokerEntry(&s.Brokers[i], usage[s.Brokers[i].ID])
+		if release := s.Brokers[i].ZooKeeperRelease(); head.ZooKeeper && release != (ops.Release{}) {
+			entry.Release = release.String()
+		}
+		head.Brokers = append(head.Brokers, entry)
 	}
 	for _, group := range s.Groups {
 		head.Groups = append(head.Groups, groupEntry(group))

@@ -17,7 +17,7 @@ var CodeOrderUnknown = ops.Define("order-unknown", ops.Rule{
 })
 
 // CancelScope is what planning a Cancel reads.
-var CancelScope = ops.Scope{Parts: ops.PartMoves | ops.PartTopicConfigs | ops.PartLock}
+var CancelScope = ops.Scope{Parts: ops.PartMoves | ops.PartDisks | ops.PartTopicConfigs | ops.PartLock}
 
 // Cancel stops moves in progress, and gives the partitions their replica order back.
 type Cancel struct {
@@ -84,17 +84,26 @@ func cancellations(moves []ops.Move) []ops.Action {
 func cancelSteps(prefix string, moves []ops.Move) []Step {
 	reorder := batches{
 		id: prefix + "restore-order", title: "Restore the replica order", size: mostInFlight,
-		scope: ops.Scope{Parts: ops.PartMoves, Topics: topicsOf(moves)},
+		scope: ops.Scope{Parts: ops.PartMoves | ops.PartDisks, Topics: topicsOf(moves)},
 		plan: func(s *ops.Snapshot, _ *History) ([]ops.Action, []ops.Finding) {
 			var reorders []ops.Action
+			var skipped []ops.Finding
 			for _, move := range moves {
-				if partition := move.Lookup(s); partition != nil && !move.IsReorder() && ops.SameBrokers(partition.Replicas, move.From) {
-					reorders = append(reorders, ops.Move{TopicPartition: move.TopicPartition, TopicID: move.TopicID, From: partition.Replicas, To: move.From})
+				partition := move.Lookup(s)
+				if partition == nil || move.IsReorder() || !ops.SameBrokers(partition.Replicas, move.From) || slices.Equal(partition.Replicas, move.From) {
+					continue
+				}
+				// Kafka rejects a list that names a cordoned broker, and that must not hold up a rescue.
+				reorder := ops.Move{TopicPartition: move.TopicPartition, TopicID: move.TopicID, From: partition.Replicas, To: move.From}
+				if findings := ops.Guard(s, []ops.Action{reorder}, ops.Job{}); ops.AnyBlocks(findings) {
+					skipped = append(skipped, findings...)
+				} else {
+					reorders = append(reorders, reorder)
 				}
 			}
-			return reorders, nil
+			return reorders, ops.AllAt(ops.Warn, skipped)
 		},
-		moot: func(s *ops.Snapshot, _ *History, action ops.Action) bool { return action.(ops.Move).Lookup(s) == nil },
+		moot: isTopicGone,
 	}
 	return []Step{awaitReverts(Ensure(prefix+"cancel", "Cancel moves", cancellations(moves)), moves), reorder.step()}
 }
@@ -102,7 +111,7 @@ func cancelSteps(prefix string, moves []ops.Move) []Step {
 // awaitReverts keeps a step going while a partition still shows both its old
 // and its new replicas: ZooKeeper cancels by moving back, and metadata lags.
 func awaitReverts(step Step, moves []ops.Move) Step {
-	cancel, scope := step.Next, ops.Scope{Parts: CancelScope.Parts &^ ops.PartLock, Topics: topicsOf(moves)}
+	cancel, scope := step.Next, ops.Scope{Parts: ops.PartMoves | ops.PartTopicConfigs, Topics: topicsOf(moves)}
 	step.Scope = FixedScope(scope)
 	step.Next = func(s *ops.Snapshot, h *History) Decision {
 		d := cancel(s, h)

@@ -18,6 +18,8 @@ const (
 	retryDelay   = time.Second
 	shortestPoll = 20 * time.Millisecond
 	longestPoll  = time.Second
+	// watchfulPoll is for when a node is down, and every moment counts.
+	watchfulPoll = 150 * time.Millisecond
 )
 
 // driver is one sitting of a run.
@@ -27,6 +29,8 @@ type driver struct {
 	history    *History
 	lease      ops.Lease
 	rehearsing bool
+	// settling is set while the only reason to stop is that the sitting was to settle and no more.
+	settling bool
 
 	// stop is set once the sitting is going to end.
 	stop *Ending
@@ -34,6 +38,10 @@ type driver struct {
 	progressAt, changeAt time.Time
 	furthest             Progress
 	pausedOn             []ops.Code
+
+	gateAskedAt   time.Time
+	gateFindings  []ops.Finding
+	gateJustAsked bool
 
 	// Each warning and waived finding is kept once.
 	seen             map[Waiver]bool
@@ -43,6 +51,10 @@ type driver struct {
 
 func newDriver(engine Engine, run *Run) *driver {
 	engine.StallTimeout = cmp.Or(engine.StallTimeout, DefaultStallTimeout)
+	run.history.leaveTimeout = min(longestLeave, engine.StallTimeout*3/4)
+	if watcher, watches := engine.Cluster.(ops.HookWatcher); watches && engine.Hooks == nil {
+		engine.Hooks = watcher
+	}
 	return &driver{Engine: engine, run: run, history: run.history, seen: map[Waiver]bool{}}
 }
 
@@ -51,15 +63,18 @@ func (d *driver) driveStep(ctx context.Context, step Step) (bool, error) {
 	d.progressAt, d.changeAt, d.furthest = d.Cluster.Now(), d.Cluster.Now(), Progress{}
 	for unsettled := false; ; {
 		d.noticeStop(ctx)
-		stopping, lookedAt := d.stop != nil, d.Cluster.Now()
+		if err := d.pollHooks(step); err != nil {
+			return false, err
+		}
+		warned, stopping, lookedAt := len(d.warnings), d.stop != nil, d.Cluster.Now()
 		decision, snapshot := d.decide(d.patience(ctx), step)
-		if snapshot != nil {
+		if snapshot != nil || step.Blind != nil {
 			unsettled = decision.Unsettled
 		}
 		cost := d.Cluster.Now().Sub(lookedAt)
 		d.noticeStop(ctx)
 
-		warned := len(d.warnings)
+		d.consult(ctx, &decision)
 		actions, blockers := d.guard(snapshot, decision)
 		if err := d.report(step, decision, d.warnings[warned:], blockers); err != nil {
 			return false, err
@@ -69,11 +84,11 @@ func (d *driver) driveStep(ctx context.Context, step Step) (bool, error) {
 			return err == nil, err
 		}
 		// The step must have had one look in the knowledge that the run is stopping.
-		if mustEnd || d.noticeStall(decision, blockers) || (stopping && !unsettled) {
+		if mustEnd || d.noticeStall(decision, blockers) || (stopping && !unsettled && len(d.history.running) == 0) {
 			return false, nil
 		}
 		if len(actions) == 0 && !decision.Again && stopping == (d.stop != nil) {
-			_ = d.Cluster.Wait(d.patience(ctx), d.pollDelay(cost)) // cut short only by a stop, which the next turn sees
+			_ = d.Cluster.Wait(d.patience(ctx), min(d.pollDelay(cost, unsettled), cmp.Or(decision.NextLook, time.Hour))) // cut short only by a stop, which the next turn sees
 		}
 	}
 }
@@ -94,7 +109,12 @@ func (d *driver) decide(ctx context.Context, step Step) (Decision, *ops.Snapshot
 		return Decision{}, nil
 	}
 	if err != nil {
-		return Decision{Findings: []ops.Finding{ops.CodeUnchecked.On("metadata", "%v", err)}}, nil
+		var decision Decision
+		if step.Blind != nil {
+			decision = step.Blind(d.history)
+		}
+		decision.Findings = append(decision.Findings, ops.CodeUnchecked.On("metadata", "%v", err))
+		return decision, nil
 	}
 	// Without the list of moves, a partition that is moving would look as if its move had been cancelled.
 	blind := append(CheckCluster(snapshot, d.run.Header.ClusterID), ops.Unchecked(snapshot, scope.Parts&ops.PartMoves)...)
@@ -111,7 +131,7 @@ func (d *driver) guard(s *ops.Snapshot, decision Decision) ([]ops.Action, []ops.
 		start = nil
 	}
 	if len(start) > 0 {
-		findings = append(findings, ops.Guard(s, start, decision.Job)...)
+		findings = slices.Concat(findings, ops.Guard(s, start, decision.Job), d.gateFindings)
 		if d.lease != nil && !d.run.IsAborting() {
 			if err := d.lease.Err(); err != nil {
 				findings = append(findings, lockFinding(err))
@@ -124,6 +144,9 @@ func (d *driver) guard(s *ops.Snapshot, decision Decision) ([]ops.Action, []ops.
 	}
 	if decision.Failure != "" {
 		d.halt(Ending{State: Failed, Reason: decision.Failure})
+	}
+	if len(blockers) == 0 {
+		d.needPerson(start)
 	}
 	if len(blockers) > 0 || d.stop != nil {
 		start = nil
@@ -244,8 +267,8 @@ func (d *driver) record(events ...Event) error {
 
 // halt makes the sitting end once it has settled. The first reason stands.
 func (d *driver) halt(ending Ending) {
-	if d.stop == nil {
-		d.stop, d.history.stopping, d.progressAt = &ending, true, d.Cluster.Now()
+	if d.stop == nil || d.settling {
+		d.stop, d.history.stopping, d.progressAt, d.settling = &ending, true, d.Cluster.Now(), false
 	}
 }
 
@@ -264,7 +287,7 @@ func (d *driver) noticeStall(decision Decision, blockers []ops.Finding) bool {
 	if progress.Done > d.furthest.Done {
 		d.changeAt = now
 	}
-	if progress.Done > d.furthest.Done || progress.BytesDone > d.furthest.BytesDone || (decision.Patient && len(blockers) == 0) {
+	if progress.Done > d.furthest.Done || progress.BytesDone > d.furthest.BytesDone || (decision.Patient && len(blockers) == 0) || len(d.history.running) > 0 {
 		d.progressAt = now
 	}
 	// A step that takes on more work counts from the start again.
@@ -275,7 +298,7 @@ func (d *driver) noticeStall(decision Decision, blockers []ops.Finding) bool {
 	if now.Sub(d.progressAt) < d.StallTimeout {
 		return false
 	}
-	settling := d.stop != nil
+	settling := d.stop != nil || decision.Unsettled
 	d.halt(Ending{State: Paused, Reason: "nothing got further for " + ops.Span(d.StallTimeout) + d.stalledOn(progress), Findings: blockers})
 	return settling
 }
@@ -293,10 +316,13 @@ func (d *driver) stalledOn(progress Progress) string {
 }
 
 // pollDelay looks often just after a change, and keeps a large cluster from being read flat out.
-func (d *driver) pollDelay(cost time.Duration) time.Duration {
+func (d *driver) pollDelay(cost time.Duration, unsettled bool) time.Duration {
 	idle := d.Cluster.Now().Sub(d.changeAt)
 	if d.rehearsing {
 		return max(longestPoll, idle/8)
+	}
+	if unsettled {
+		return min(max(idle/8, shortestPoll), watchfulPoll)
 	}
 	return max(min(3*cost, 5*longestPoll), min(max(idle/8, shortestPoll), longestPoll))
 }

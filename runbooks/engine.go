@@ -1,6 +1,7 @@
 package runbooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,6 +30,14 @@ type Engine struct {
 	Cluster ops.Cluster
 	// Simulated must say whether Cluster is, so that a rehearsal is never resumed on a real cluster.
 	Simulated bool
+	// Hooks follows the hooks that Cluster launches. The default is Cluster itself.
+	Hooks ops.HookWatcher
+	// CallGate runs the operator's health probe. Without it, no gate is asked.
+	CallGate func(context.Context, ops.Hook) error
+	// Attended means that a person is there, to stop or start a node that has no hook.
+	Attended bool
+	// Ask, if set, puts a Question to the operator, who may not know.
+	Ask func(question string) (answer, known bool)
 	// Watch, if set, is told of each event.
 	Watch        func(Event)
 	StallTimeout time.Duration
@@ -54,6 +63,10 @@ func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error)
 	if brief.Exclusive {
 		findings = d.takeLock(ctx, approval.Operator)
 		defer d.releaseLock(ctx)
+	}
+	if d.history.gate = cmp.Or(approval.Gate, d.history.gate); !d.history.HasActed() {
+		d.callGate(ctx)
+		findings = append(findings, d.gateFindings...)
 	}
 	// The cluster is read again because the lock, or a prompt, has taken time.
 	if !approval.Prompted && !d.rehearsing {
@@ -149,8 +162,16 @@ func (d *driver) drive(ctx context.Context) (Ending, error) {
 	return d.end(Ending{State: Done})
 }
 
+// leaver is a procedure that can leave more behind than throttles.
+type leaver interface {
+	leaves(*History) []string
+}
+
 func (d *driver) end(ending Ending) (Ending, error) {
 	ending.Left = throttlesLeft(d.history)
+	if own, leaves := d.run.Procedure.(leaver); leaves {
+		ending.Left = append(ending.Left, own.leaves(d.history)...)
+	}
 	recorded := ending
 	recorded.Findings = firstFew(ending.Findings)
 	return ending, d.record(Event{Type: EventEnded, Ending: &recorded})

@@ -20,6 +20,7 @@ const (
 	EventNotes     EventType = "notes"
 	EventIntent    EventType = "intent"
 	EventResult    EventType = "result"
+	EventHookEnded EventType = "hook-ended"
 	EventWarning   EventType = "warning"
 	EventPaused    EventType = "paused"
 	EventContinued EventType = "continued"
@@ -43,6 +44,7 @@ type Event struct {
 	Actions  ops.Actions    `json:"actions,omitempty"`
 	// Results answer the Actions of the intent before them, in order.
 	Results  []ops.Result  `json:"results,omitempty"`
+	Hook     *ops.HookEnd  `json:"hook,omitzero"`
 	Findings []ops.Finding `json:"findings,omitempty"`
 	Progress *Progress     `json:"progress,omitzero"`
 	Ending   *Ending       `json:"ending,omitzero"`
@@ -84,6 +86,10 @@ type Approval struct {
 	// Prompted means that a person was asked, so time has passed since the review.
 	Prompted bool `json:"prompted,omitzero"`
 	Abort    bool `json:"abort,omitzero"`
+	// SettleOnly marks a sitting that needed no consent, because it only brings back a node that the run stopped.
+	SettleOnly bool `json:"settle_only,omitzero"`
+	// Gate is the operator's health probe. It stays with the run until a later approval names another.
+	Gate *ops.Hook `json:"gate,omitzero"`
 }
 
 // State is where a run stands.
@@ -110,6 +116,8 @@ func (s State) IsClosed() bool { return s == Done || s == Aborted }
 type Ending struct {
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`
+	// Question is what the operator must answer before the run can go on.
+	Question string `json:"question,omitempty"`
 	// Left says what the run has set on the cluster and not yet taken away.
 	Left     []string      `json:"left,omitempty"`
 	Findings []ops.Finding `json:"findings,omitempty"`

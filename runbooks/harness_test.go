@@ -52,7 +52,7 @@ func newBench(t *testing.T, seed *ops.Snapshot) *bench {
 	t.Helper()
 	b := &bench{t: t, Cluster: sim.New(seed), store: Store{Dir: t.TempDir()}}
 	b.LongestJump = 5 * time.Second
-	b.engine = Engine{Cluster: b.Cluster, Simulated: true, Watch: func(event Event) {
+	b.engine = Engine{Cluster: b.Cluster, Hooks: b.Cluster, Simulated: true, Attended: true, Watch: func(event Event) {
 		if b.events = append(b.events, event); b.onEvent != nil {
 			b.onEvent(event)
 		}

@@ -1,8 +1,10 @@
 package runbooks
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +21,8 @@ type Attempt struct {
 	ops.Result
 	Step string
 	At   time.Time
+	// End is how a hook's call ended, or nil while it runs.
+	End *ops.HookEnd
 	// Previous is the attempt before it on the same subject, or nil.
 	Previous *Attempt
 	// sitting counts the approvals before it, which tells this process's attempts from an earlier one's.
@@ -45,12 +49,17 @@ type History struct {
 	sitting  int
 	aborting bool
 	stopping bool
-	waivers  waiverSet
+	// leaveTimeout is how long after its hook has ended a node must show some sign of going down.
+	leaveTimeout time.Duration
+	waivers      waiverSet
+	gate         *ops.Hook
 
 	subjects  []*subjectHistory
 	bySubject map[string]*subjectHistory
 	// awaiting holds the attempts of the last intent, until its result comes.
 	awaiting []*Attempt
+	// running holds the calls of hooks that have not been seen to end.
+	running  []*Attempt
 	notes    map[string]jsontext.Value
 	noteKeys []string
 	begun    map[string]bool
@@ -77,6 +86,7 @@ func (h *History) fold(event Event) {
 		h.sitting++
 		h.ending, h.stopping, h.aborting = nil, false, h.aborting || event.Approval.Abort
 		h.waivers.add(event.Approval.Waivers)
+		h.gate = cmp.Or(event.Approval.Gate, h.gate)
 	case EventStep:
 		h.begun[event.Step] = true
 	case EventStepDone:
@@ -97,6 +107,13 @@ func (h *History) fold(event Event) {
 		for i := range min(len(event.Results), len(h.awaiting)) {
 			h.awaiting[i].Result, h.awaiting[i].At = event.Results[i], event.Time
 		}
+	case EventHookEnded:
+		h.running = slices.DeleteFunc(h.running, func(call *Attempt) bool {
+			if hookOf(call).Key() == event.Hook.Key {
+				call.End, call.At, call.sitting = event.Hook, event.Time, h.sitting
+			}
+			return call.End != nil
+		})
 	case EventEnded:
 		h.ending = event.Ending
 	}
@@ -104,6 +121,9 @@ func (h *History) fold(event Event) {
 
 func (h *History) attempt(attempt *Attempt) {
 	h.awaiting = append(h.awaiting, attempt)
+	if _, isHook := attempt.Action.(ops.HookAction); isHook {
+		h.running = append(h.running, attempt)
+	}
 	subject := attempt.Action.Subject()
 	if known := h.bySubject[subject]; known != nil {
 		known.last, attempt.Previous = attempt, known.last

@@ -64,6 +64,7 @@ func decodeLine(text []byte) (journalLine, error) {
 	}
 	incomplete := map[EventType]bool{
 		EventStarted: line.Header == nil, EventApproved: line.Approval == nil, EventEnded: line.Ending == nil, EventStep: line.Stage == nil,
+		EventHookEnded: line.Hook == nil,
 	}
 	if incomplete[line.Type] {
 		return line, fmt.Errorf("its %s event is incomplete", line.Type)

@@ -4,6 +4,7 @@ package runbooks
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,6 +35,8 @@ type Brief struct {
 	Exclusive bool
 	// Rescue procedures act on another run's work while it goes on.
 	Rescue       bool
+	// Final procedures cannot simply be undone once they are done.
+	Final        bool
 	Irreversible []Irreversible
 	// Unrehearsed says what a dry run cannot show.
 	Unrehearsed []string
@@ -55,6 +58,8 @@ type Step struct {
 	Scope func(*History) ops.Scope
 	// Next is asked again until it says Done.
 	Next func(*ops.Snapshot, *History) Decision
+	// Blind, if set, is asked in place of Next while the cluster cannot be read. It may only settle.
+	Blind func(*History) Decision
 }
 
 // Decision is what a step wants done now. Asking for the same action again is
@@ -73,13 +78,26 @@ type Decision struct {
 	Progress Progress
 	// Again asks for another look at once.
 	Again bool
+	// NextLook, if set, is the longest that the next look may be put off.
+	NextLook time.Duration
 	// Unsettled keeps a run that is stopping going, because something is half done.
 	Unsettled bool
 	// Patient means that the step is waiting on purpose, which is no stall.
 	Patient bool
 	// Failure ends the run, which can still be resumed or aborted.
 	Failure string
-	Done    bool
+	// Pause ends the sitting on purpose, and says why. A dry run goes on past it.
+	Pause string
+	// Question is put to the operator. The run stops unless there is an answer.
+	Question *Question
+	Done     bool
+}
+
+// Question asks what the cluster cannot show: whether a hook did its work.
+type Question struct {
+	// Key is the note that the answer, true or false, is journalled under.
+	Key  string
+	Text string
 }
 
 // Progress is how far a step has come. The run has stalled when neither Done nor BytesDone grows.

@@ -57,27 +57,38 @@ func (r Reassign) Steps() []Step {
 // electAfter returns the step that elects the preferred leaders of the partitions that these moves changed.
 func electAfter(id string, moves []ops.Move) Step {
 	job := ops.NewJob(moves)
-	return electPreferred(id, ops.Scope{Topics: topicsOf(moves)}, func(key ops.TopicPartition, _ *ops.Partition) bool {
-		_, moved := job.Moves[key]
+	return electPreferred(id, ops.Scope{Topics: topicsOf(moves)}, func(_ *History, elect ops.Elect) bool {
+		_, moved := job.Moves[elect.TopicPartition]
 		return moved
-	})
+	}).step()
 }
 
 // electPreferred returns the step that hands the chosen partitions to their
 // preferred leaders. One whose preferred replica is out of sync is reported and left.
-func electPreferred(id string, scope ops.Scope, chosen func(ops.TopicPartition, *ops.Partition) bool) Step {
+func electPreferred(id string, scope ops.Scope, chosen func(*History, ops.Elect) bool) batches {
 	scope.Parts |= ops.PartMoves
 	return batches{
 		id: id, title: "Elect preferred leaders", scope: scope, size: electionsAtOnce,
-		plan: func(s *ops.Snapshot, _ *History) ([]ops.Action, []ops.Finding) {
+		plan: func(s *ops.Snapshot, h *History) ([]ops.Action, []ops.Finding) {
 			var elections []ops.Action
 			for topic, partition := range s.Partitions() {
-				if elect, needed := ops.PreferredElection(topic, partition); needed && chosen(elect.TopicPartition, partition) {
+				if elect, needed := ops.PreferredElection(topic, partition); needed && chosen(h, elect) {
 					elections = append(elections, elect)
 				}
 			}
 			return elections, ops.AllAt(ops.Warn, ops.Guard(s, elections, ops.Job{}))
 		},
 		moot: func(s *ops.Snapshot, _ *History, action ops.Action) bool { return !action.(ops.Elect).IsPossible(s) },
-	}.step()
+	}
+}
+
+// reorderStep returns the step that changes the order of replicas, which copies nothing.
+func reorderStep(id, title string, reorders []ops.Move) Step {
+	change := oneBatch(id, title, ops.Batch(reorders))
+	change.size, change.moot = mostInFlight, isTopicGone
+	return change.step()
+}
+
+func isTopicGone(s *ops.Snapshot, _ *History, move ops.Action) bool {
+	return move.(ops.Move).Lookup(s) == nil
 }

@@ -61,7 +61,8 @@ func Rehearse(ctx context.Context, run *Run, simulated ops.Cluster, waive []Waiv
 			review.Stages = append(review.Stages, Stage{i + 1, len(steps), step.Title})
 		}
 	}
-	d := newDriver(Engine{Cluster: simulated, Simulated: run.Header.Simulation != ""}, rehearsal)
+	assumeDone := func(string) (bool, bool) { return true, true }
+	d := newDriver(Engine{Cluster: simulated, Simulated: run.Header.Simulation != "", Attended: true, Ask: assumeDone}, rehearsal)
 	d.rehearsing = true
 	begin := simulated.Now()
 	ending, err := d.execute(ctx, Approval{Waivers: waive})
@@ -76,7 +77,7 @@ func Rehearse(ctx context.Context, run *Run, simulated ops.Cluster, waive []Waiv
 		blockers = []ops.Finding{CodeRehearsalFailed.On(ops.WholeCluster, "%s", ending.Reason)}
 	}
 	// A run that has begun pauses on what can heal. In the simulator nothing does, so that is no refusal.
-	if run.history.HasActed() && ending.State == Paused {
+	if run.history.HasActed() && ending.State != Refused {
 		blockers = ops.AllAt(ops.Warn, blockers)
 	}
 	blockers = d.sift(blockers)

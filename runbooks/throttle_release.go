@@ -48,7 +48,7 @@ func (t *throttler) release(d *Decision, s *ops.Snapshot, h *History) bool {
 
 func (t *throttler) releaseBroker(d *Decision, s *ops.Snapshot, h *History, broker *ops.Broker, inUse map[ops.BrokerID]bool) (done bool) {
 	before := t.before[ops.OfBroker(broker.ID)]
-	if before == nil || before.Restored {
+	if before == nil {
 		return true
 	}
 	left := func(reason string) bool {
@@ -77,6 +77,7 @@ func (t *throttler) releaseBroker(d *Decision, s *ops.Snapshot, h *History, brok
 		before.Restored = true
 		d.Notes = append(d.Notes, before.note())
 		delete(t.rates, broker.ID)
+		delete(t.before, before.Resource)
 	}
 	return done
 }

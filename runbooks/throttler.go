@@ -32,7 +32,7 @@ type baseline struct {
 	Configs  ops.Configs  `json:"configs,omitempty"`
 	// Ours holds, for each list, the entries that the run's moves may add. Only they are ever removed.
 	Ours map[string]string `json:"ours,omitempty"`
-	// Restored marks a broker that is done with. A later sitting reads its baseline afresh.
+	// Restored marks a broker that is done with. If the run needs it again, its baseline is read afresh.
 	Restored bool `json:"restored,omitzero"`
 
 	parsed map[string]ops.ReplicaList

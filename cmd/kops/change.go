@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"kops/ops"
 	"kops/ops/sim"
@@ -21,6 +22,7 @@ func (s *session) runOptions(executes bool) runOptions {
 	s.exclusive("execute", "dry-run")
 	o := runOptions{execute: (executes || s.has("execute")) && !s.has("dry-run")}
 	o.engine.StallTimeout = s.duration("stall-timeout")
+	o.engine.Until = parsed(&s.options, "until", parseDeadline)
 	for _, list := range s.given["waive"] {
 		// A subject may itself hold a comma, so only a list of bare codes is split.
 		texts := []string{list}
@@ -83,6 +85,11 @@ func (s *session) carryOut(run *runbooks.Run, p *proposal, o runOptions) error {
 	if err != nil {
 		return err
 	}
+	if p.before != nil {
+		if err := p.before(run, approval); err != nil {
+			return err
+		}
+	}
 	ending, err := s.execute(run, approval, o)
 	if err != nil {
 		return err
@@ -123,19 +130,14 @@ func (s *session) savePlan(path string, run *runbooks.Run, review runbooks.Revie
 	return err
 }
 
-func (s *session) execute(run *runbooks.Run, approval runbooks.Approval, o runOptions) (ending runbooks.Ending, err error) {
-	engine, view := o.engine, newRunView(s)
-	engine.Cluster, engine.Simulated, engine.Watch = s.connection.cluster, s.connection.isSimulated(), view.show
-	err = s.connection.change(s.ctx, func() (err error) {
-		ending, err = engine.Execute(s.ctx, run, approval)
-		return err
-	})
-	s.log.ClearStatus()
-	if err != nil && view.began {
-		s.log.Wrapf("Run %s is unfinished. Once the cause is removed: %s", run.Header.ID, s.suggest("runs", "resume", run.Header.ID))
+// parseDeadline takes a time, or a length of time from now.
+func parseDeadline(text string) (time.Time, error) {
+	if length, err := plans.ParseDuration(text); err == nil {
+		return time.Now().Add(length).UTC().Truncate(time.Second), nil
 	}
-	if err == nil && !view.began {
-		err = refusedError{ending.Findings}
+	deadline, err := plans.ParseTime(text)
+	if err == nil && deadline.Before(time.Now()) {
+		err = plans.Invalid("%s has already passed", deadline.Format(time.RFC3339))
 	}
-	return ending, err
+	return deadline, err
 }

@@ -47,6 +47,8 @@ type proposal struct {
 	preview func()
 	// details, if set, returns what JSON output shows beside the plan.
 	details func() document
+	// before, if set, comes between the consent and the run.
+	before func(*runbooks.Run, runbooks.Approval) error
 	// after, if set, shows the outcome once the run has ended, however it ended.
 	after func(*runbooks.Run, runbooks.Ending) error
 	// waivers and confirmed come from a saved plan.

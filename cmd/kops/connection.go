@@ -82,7 +82,7 @@ func openSimulation(path string) (*connection, error) {
 }
 
 // wholeCluster is all that a snapshot file holds.
-var wholeCluster = ops.Scope{Parts: ops.PartHealth | ops.PartOffsets | ops.PartGroups, AllSettings: true}
+var wholeCluster = ops.Scope{Parts: ops.PartHealth | ops.PartControllers | ops.PartOffsets | ops.PartGroups, AllSettings: true}
 
 // change makes changes to the cluster. A simulated one is held against other processes meanwhile, and then written back.
 func (c *connection) change(ctx context.Context, work func() error) error {

@@ -16,10 +16,11 @@ import (
 
 // consent gets the operator's approval of what a review has shown. listed holds the names that a saved plan confirms.
 func (s *session) consent(review runbooks.Review, listed []string) (runbooks.Approval, error) {
-	approval := runbooks.Approval{Operator: operator(), Command: shellquote.Join(append([]string{s.program}, s.words...)...), Waivers: review.Waivers}
-	if reason := s.connection.readOnly; reason != "" {
-		return approval, refusedError{[]ops.Finding{codeReadOnly.On(ops.WholeCluster, "%s", reason)}}
+	approval, err := s.approval()
+	if err != nil {
+		return approval, err
 	}
+	approval.Waivers = review.Waivers
 	confirmed := slices.Concat(s.given["confirm"], s.names("confirm"))
 	if s.has("yes") {
 		confirmed = append(confirmed, listed...)
@@ -47,6 +48,15 @@ func (s *session) consent(review runbooks.Review, listed []string) (runbooks.App
 		err = exitFailed
 	}
 	return approval, err
+}
+
+// approval says who asks, and how. It is refused where nothing may be changed.
+func (s *session) approval() (runbooks.Approval, error) {
+	approval := runbooks.Approval{Operator: operator(), Command: shellquote.Join(append([]string{s.program}, s.words...)...), Gate: s.shortHook(ops.HookGate)}
+	if reason := s.connection.readOnly; reason != "" {
+		return approval, refusedError{[]ops.Finding{codeReadOnly.On(ops.WholeCluster, "%s", reason)}}
+	}
+	return approval, nil
 }
 
 var codeReadOnly = ops.Define("read-only", ops.Rule{

@@ -58,6 +58,9 @@ func runFlags(executes bool) []flagSpec {
 		{name: "confirm", kind: listFlag, usage: "consent to the irreversible change to `NAME`"},
 		{name: "waive", kind: listFlag, usage: "set a finding aside, given as `CODE[:SUBJECT]`"},
 		{name: "stall-timeout", usage: "stop, resumable, after `TIME` without progress", fallback: "15m"},
+		{name: "until", usage: "start nothing new after `TIME`, such as 2027-01-10T02:00Z or 4h"},
+		{name: "gate-cmd", usage: "start nothing new while this `COMMAND` fails", env: "KOPS_GATE_CMD"},
+		{name: "notify-cmd", usage: "give this `COMMAND` each start, pause, failure and finish as JSON", env: "KOPS_NOTIFY_CMD"},
 	}
 }
 

@@ -22,15 +22,18 @@ import (
 
 func init() { testPrograms["labnode"] = labNode }
 
-// labNode is the hook of the real-broker tests: labnode stop|kill|start|install [VERSION], on node $KOPS_NODE_ID.
+// labNode is the hook of the real-broker tests: stop, kill, start, install VERSION or pin KEY VALUE, on node $KOPS_NODE_ID.
 func labNode() {
 	id, _ := strconv.Atoi(os.Getenv("KOPS_NODE_ID"))
 	cluster, err := kafkalab.Open(os.Getenv("KOPS_LAB_DIR"))
 	if ctx := context.Background(); err == nil {
 		err = map[string]func() error{
-			"stop":    func() error { return cluster.Stop(ctx, id) },
-			"kill":    func() error { return cluster.Kill(ctx, id) },
-			"start":   func() error { return cluster.Launch(ctx, id) },
+			"stop":  func() error { return cluster.Stop(ctx, id) },
+			"kill":  func() error { return cluster.Kill(ctx, id) },
+			"start": func() error { return cluster.Launch(ctx, id) },
+			"pin": func() error {
+				return cluster.Configure(ctx, id, kafkalab.Change{Properties: map[string]string{os.Args[2]: os.Args[3]}})
+			},
 			"install": func() error { return cluster.Configure(ctx, id, kafkalab.Change{Version: os.Args[2]}) },
 		}[os.Args[1]]()
 	}
@@ -212,6 +215,30 @@ func (p *process) crash() {
 	p.lab.Helper()
 	p.lab.must(p.Process.Kill())
 	<-p.ended
+}
+
+// crashWhen is kill -9 within a millisecond of a condition holding, unless the process ends well first.
+func (p *process) crashWhen(due func() bool) {
+	p.lab.Helper()
+	for !due() {
+		select {
+		case <-p.ended:
+			p.exits(0)
+			return
+		case <-time.After(time.Millisecond):
+		}
+	}
+	_ = p.Process.Kill() // it may have just ended
+	<-p.ended
+}
+
+// journalIn returns the journal of the one run in a state directory, as far as it is written.
+func (l *lab) journalIn(stateDir string) string {
+	journals, _ := filepath.Glob(l.path(stateDir + "/runs/*/journal.jsonl"))
+	if len(journals) == 0 {
+		return ""
+	}
+	return l.read(strings.TrimPrefix(journals[0], l.dir))
 }
 
 // kops runs to the end, expects this exit code, and returns the output.

@@ -20,6 +20,7 @@ var generateCommand = command{
 		{name: "replication-factor", usage: "give each partition `N` replicas"},
 		{name: "max-bytes", usage: "copy at most `SIZE`, where it helps the most"},
 		{name: "leaders-only", kind: switchFlag, usage: "even out leaders, which copies nothing"},
+		{name: "allow-fewer-racks", kind: switchFlag, usage: "plan a drain that loses a rack; executing it needs a waiver"},
 		{name: "throttle", usage: "estimate the time at `RATE` (default: 50MB/s)", env: throttleFlag.env},
 		{name: "out", usage: "save the plan to `FILE`"},
 	},
@@ -64,7 +65,7 @@ func generate(s *session) error {
 func (s *session) place() (*ops.Snapshot, placement.Result, error) {
 	request := placement.Request{
 		Brokers: s.brokers("brokers"), Drain: s.brokers("drain"), ReplicationFactor: s.count("replication-factor"),
-		MaxBytes: parsed(&s.options, "max-bytes", plans.ParseSize), LeadersOnly: s.has("leaders-only"),
+		MaxBytes: parsed(&s.options, "max-bytes", plans.ParseSize), LeadersOnly: s.has("leaders-only"), AllowFewerRacks: s.has("allow-fewer-racks"),
 	}
 	if s.has("max-bytes") && request.MaxBytes == 0 {
 		s.failf("--max-bytes must be above 0; to copy nothing, use --leaders-only")

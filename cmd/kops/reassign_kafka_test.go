@@ -133,7 +133,7 @@ func TestReassignOnKafka(t *testing.T) {
 		e := shared.in(t)
 		run := e.beginSlowly()
 		e.must(run.Process.Signal(syscall.SIGTERM))
-		e.wantText(run.exits(4), "kops runs resume", "Still in place: a throttle of 1.0 MB/s")
+		e.wantText(run.exits(4), "kops runs resume", "Left behind: a throttle of 1.0 MB/s")
 		e.undo()
 	})
 

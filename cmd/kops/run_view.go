@@ -31,6 +31,7 @@ func (v *runView) show(event runbooks.Event) {
 		v.watch(event)
 	}
 	v.began = true
+	v.instruct(event.Actions)
 	if event.Type == runbooks.EventPlan || (event.Type == runbooks.EventProgress && !v.isProgressDue(*event.Progress)) {
 		return
 	}
@@ -51,19 +52,40 @@ func (v *runView) show(event runbooks.Event) {
 	case runbooks.EventContinued:
 		v.log.Linef("%s Cleared. Going on.", screen.Tick)
 	case runbooks.EventIntent:
-		for _, action := range event.Actions[:v.verboseCount(len(event.Actions))] {
-			v.log.Linef("      %s", screen.Dim.Of(action.String()))
+		v.showIntent(event.Actions)
+	case runbooks.EventHookEnded:
+		if end := event.Hook; end.Outcome == ops.HookFailed && end.Log != "" {
+			v.log.Linef("      The failed hook's output is in %s", end.Log)
 		}
 	case runbooks.EventProgress:
 		v.showProgress(*event.Progress)
 	}
 }
 
-func (v *runView) verboseCount(count int) int {
-	if v.log.Verbose {
-		return count
+// showIntent names what is done to nodes as it happens. Other actions come by the thousand.
+func (v *runView) showIntent(actions []ops.Action) {
+	for _, action := range actions {
+		if _, isHook := action.(ops.HookAction); v.log.Verbose || (isHook && !runbooks.IsManual(action)) {
+			v.log.Linef("      %s", screen.Dim.Of(action.String()))
+		}
 	}
-	return 0
+}
+
+// instruct tells the operator what to do by hand, whatever the output format.
+func (v *runView) instruct(actions []ops.Action) {
+	for _, action := range actions {
+		if !runbooks.IsManual(action) || v.connection.isSimulated() {
+			continue
+		}
+		hook, details := action.(ops.HookAction).Call(), ""
+		if host := hook.Node.Host(); host != "" {
+			details = ", on host " + host
+		}
+		if hook.Version != "" {
+			details += ", with Kafka " + hook.Version
+		}
+		v.log.Wrapf("%s %s%s. kops is watching, and goes on by itself.", screen.Notice.Of("Your turn:"), screen.Bold.Of(action.String()), details)
+	}
 }
 
 func (v *runView) isProgressDue(progress runbooks.Progress) bool {
@@ -132,16 +154,21 @@ func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
 		out.Wrapf("%s Done: %s (run %s).", screen.Tick, run.Header.Title, id)
 	case runbooks.Aborted:
 		out.Wrapf("%s Run %s is aborted. Its finished work stays in place.", screen.Tick, id)
+	case runbooks.Paused, runbooks.Interrupted:
+		out.Wrapf("%s Run %s is paused: %s.", screen.Caution, id, ending.Reason)
 	default:
 		out.Wrapf("%s Run %s stopped: %s.", screen.Cross, id, ending.Reason)
 	}
 	for _, left := range ending.Left {
-		out.Wrapf("  Still in place: %s.", left)
+		out.Wrapf("  Left behind: %s.", left)
+	}
+	if ending.Question != "" {
+		out.Wrapf("  %s Resume on a terminal, or answer with --hook-ran yes or --hook-ran no.", ending.Question)
 	}
 	if !ending.State.IsClosed() {
 		out.Linef("  To carry on:  %s", s.suggest("runs", "resume", id))
 		out.Linef("  To give up:   %s", s.suggest("runs", "abort", id))
-	} else if run.Header.Undoes == "" && run.CanUndo() {
+	} else if run.Header.Undoes == "" && run.CanUndo() && !run.Brief().Final {
 		out.Linef("  To take it back: %s", s.suggest("runs", "undo", id, "--execute"))
 	}
 }

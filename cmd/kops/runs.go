@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 
 	"kops/ops"
 	"kops/ops/sim"
@@ -17,7 +18,7 @@ func init() {
 	register(listRunsCommand, showRunCommand, command{
 		path: "runs resume", summary: "Carry on with a run that stopped or crashed", argument: runArgument,
 		example: "runs resume --bootstrap-server kafka-1:9092",
-		flags:   drives(true), run: func(s *session) error { return s.reopenRun(false) },
+		flags:   drives(true, hookRanFlag), run: func(s *session) error { return s.reopenRun(false) },
 	}, command{
 		path: "runs abort", summary: "Cancel a run's moves, restore its throttles and close it", argument: runArgument,
 		about:   "Finished work stays in place.",
@@ -59,6 +60,8 @@ func (s *session) chooseRun(wanted func(runbooks.Summary) bool) (runbooks.Store,
 		chosen, err = runbooks.Find(runs, s.arguments[0])
 	} else if err = s.identifyCluster(); err == nil {
 		chosen, err = runbooks.Latest(runs, s.connection.target, wanted)
+	} else if exitCodeOf(err) == exitFailed {
+		err = fmt.Errorf("%w; to bring back a node without the cluster, name its run (see runs list)", err)
 	}
 	return store, chosen, err
 }
@@ -113,12 +116,22 @@ func (s *session) reopenRun(abort bool) error {
 	if err != nil {
 		return err
 	}
-	defer run.Close()
+	defer func() { run.Close() }()
 	if run.IsClosed() {
 		return s.sayNothingToDo(id, "has ended")
 	}
 	if abort {
 		run.Abort()
+	} else if o.execute && run.HasLooseEnds() {
+		if ready, err := s.settle(run, o); !ready {
+			return err
+		}
+		run.Close()
+		reopened, err := store.Open(id)
+		if err != nil {
+			return err
+		}
+		run = reopened
 	}
 	return s.continueRun(run, o)
 }

@@ -143,7 +143,7 @@ func (s *session) showJournal(events []runbooks.Event) {
 		}
 		switch event.Type {
 		case runbooks.EventApproved:
-			say("approved by %s: %s", event.Approval.Operator, event.Approval.Command)
+			say("%s by %s: %s", map[bool]string{false: "approved", true: "settled"}[event.Approval.SettleOnly], event.Approval.Operator, event.Approval.Command)
 			for _, line := range describeApproval(*event.Approval, s.out.Verbose) {
 				say("  %s", line)
 			}
@@ -165,6 +165,8 @@ func (s *session) showJournal(events []runbooks.Event) {
 			for _, finding := range event.Findings[:s.out.Shown(len(event.Findings), 3)] {
 				say("  %s: %s", screen.Notice.Of(string(event.Type)), finding.Detail)
 			}
+		case runbooks.EventHookEnded:
+			say("  %s %s", event.Hook.Key, strings.TrimSpace(fmt.Sprint(event.Hook.Outcome, " ", event.Hook.Reason, " ", event.Hook.Log)))
 		case runbooks.EventContinued:
 			say("  continued")
 		case runbooks.EventEnded:

@@ -16,6 +16,7 @@ func init() {
 	perform((*Cluster).cancelMoves)
 	perform((*Cluster).moveLogs)
 	perform((*Cluster).elect)
+	perform((*Cluster).electUnclean)
 }
 
 // partitionsPerRequest keeps a change under the controller's cap of 10,000 records.
@@ -151,6 +152,14 @@ func (c *Cluster) elect(ctx context.Context, elections []ops.Elect) []error {
 		keys[i] = elect.TopicPartition
 	}
 	return c.electLeaders(ctx, keys, preferredElection)
+}
+
+func (c *Cluster) electUnclean(ctx context.Context, elections []ops.ElectUnclean) []error {
+	keys := make([]ops.TopicPartition, len(elections))
+	for i, elect := range elections {
+		keys[i] = elect.TopicPartition
+	}
+	return c.electLeaders(ctx, keys, uncleanElection)
 }
 
 func (c *Cluster) electLeaders(ctx context.Context, keys []ops.TopicPartition, electionType int8) []error {

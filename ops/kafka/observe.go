@@ -28,7 +28,11 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 	if err := r.readPlacement(ctx); err != nil {
 		return nil, err
 	}
+	c.mutex.Lock()
+	r.snapshot.Controller = c.controller
+	c.mutex.Unlock()
 	var readers sync.WaitGroup
+	readers.Go(func() { r.probeNodes(ctx) })
 	for part, read := range map[ops.Part]func(context.Context){
 		ops.PartDisks:         r.readDisks,
 		ops.PartTopicConfigs:  r.readTopicConfigs,
@@ -43,6 +47,9 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 		}
 	}
 	readers.Wait()
+	if scope.Parts&ops.PartControllers != 0 {
+		r.readControllers(ctx)
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

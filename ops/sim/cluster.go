@@ -18,6 +18,8 @@ import (
 type Cluster struct {
 	// LongestJump, when set, bounds how far one Wait runs past the time asked for.
 	LongestJump time.Duration
+	// Misbehave, if set, may stand in for a hook: it then returns how that ends, and true.
+	Misbehave func(ops.HookAction) (ops.HookEnd, bool)
 
 	state  ops.Snapshot
 	topics map[string]*ops.Topic
@@ -26,11 +28,15 @@ type Cluster struct {
 	copies   []*logCopy
 	timers   []timer
 	lease    *lease
+	// hooks holds nil for a call that is still running.
+	hooks map[string]*ops.HookEnd
+	hosts map[ops.BrokerID]*host
 }
 
 // New returns a cluster that starts as the snapshot shows. The snapshot is left untouched.
 func New(seed *ops.Snapshot) *Cluster {
 	c := &Cluster{state: *Clone(seed), topics: map[string]*ops.Topic{}, troubled: map[string]int{}}
+	c.hooks, c.hosts = map[string]*ops.HookEnd{}, map[ops.BrokerID]*host{}
 	if c.state.Time.IsZero() {
 		c.state.Time = time.Now()
 	}
@@ -39,6 +45,7 @@ func New(seed *ops.Snapshot) *Cluster {
 		c.topics[topic.Name] = topic
 	}
 	c.fillDisks()
+	c.keepController()
 	for topic, partition := range c.state.Partitions() {
 		if partition.IsTroubled() {
 			c.troubled[topic.Name]++
@@ -81,6 +88,7 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 	// A copy of a live cluster knows only the parts that were read of it.
 	view.Asked = scope.Parts & cmp.Or(c.state.Asked, scope.Parts)
 	view.Gaps = slices.DeleteFunc(slices.Clone(view.Gaps), func(gap ops.Gap) bool { return gap.Part&scope.Parts == 0 })
+	view.Probes = c.probe(scope.Probe)
 	if scope.Topics != nil {
 		names := slices.AppendSeq(slices.Clone(scope.Topics), maps.Keys(c.troubled))
 		slices.Sort(names)

@@ -11,6 +11,7 @@ func init() {
 	simulate((*Cluster).cancelMove)
 	simulate((*Cluster).moveLog)
 	simulate((*Cluster).elect)
+	simulate((*Cluster).electUnclean)
 }
 
 func (c *Cluster) move(move ops.Move) ops.Result {
@@ -139,5 +140,19 @@ func (c *Cluster) elect(elect ops.Elect) ops.Result {
 		return deferred("the preferred leader is not in sync")
 	}
 	partition.Leader = preferred
+	return applied
+}
+
+func (c *Cluster) electUnclean(elect ops.ElectUnclean) ops.Result {
+	topic, partition := c.partition(elect.TopicPartition)
+	candidate := elect.Candidate(&c.state)
+	switch {
+	case elect.Holds(&c.state):
+		return applied
+	case candidate == ops.NoLeader:
+		return deferred("no replica of %s is up", elect.TopicPartition)
+	}
+	c.edit(topic, partition, func() { partition.Leader, partition.ISR = candidate, []ops.BrokerID{candidate} })
+	c.After(catchUpTime, c.catchUpAfterStart(candidate))
 	return applied
 }

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/AlecAivazis/survey/v2"
+
+	"kops/ops"
+	"kops/ops/hooks"
+	"kops/runbooks"
+)
+
+var hookRanFlag = flagSpec{name: "hook-ran", usage: "`ANSWER` yes or no, where the cluster cannot show whether a hook did its work"}
+
+// sitting is one process's turn at driving a run.
+type sitting struct {
+	engine runbooks.Engine
+	view   *runView
+	// notifier is nil unless there is a command to notify.
+	notifier *notifier
+}
+
+// newSitting connects the engine to the cluster, the hooks and the operator. A simulated cluster runs no hook of any kind.
+func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) {
+	store, err := s.store()
+	if err != nil {
+		return nil, err
+	}
+	t := &sitting{engine: o.engine, view: newRunView(s)}
+	t.engine.Cluster, t.engine.Simulated = s.connection.cluster, s.connection.isSimulated()
+	t.engine.Attended, t.engine.Ask = s.canAsk() || t.engine.Simulated, s.askWhetherHookRan()
+	t.engine.Watch = func(event runbooks.Event) {
+		t.view.show(event)
+		t.notifier.tell(event)
+	}
+	if t.engine.Simulated {
+		return t, s.mistake
+	}
+	env := []string{"KOPS_RUN_ID=" + run.Header.ID, "KOPS_CLUSTER_ID=" + run.Header.ClusterID}
+	runner := &hooks.Runner{Cluster: s.connection.cluster, Dir: filepath.Join(store.RunDir(run.Header.ID), "hooks"), Env: env}
+	t.engine.Cluster, t.engine.Hooks = runner, runner
+	t.engine.CallGate = func(ctx context.Context, gate ops.Hook) error { return hooks.Call(ctx, gate, env, nil) }
+	t.notifier = s.newNotifier(run.Header, env)
+	return t, s.mistake
+}
+
+// drive does the work of a sitting, and says how to go on if that fails midway.
+func (s *session) drive(run *runbooks.Run, o runOptions, work func(runbooks.Engine) error) (began bool, err error) {
+	t, err := s.newSitting(run, o)
+	if err != nil {
+		return false, err
+	}
+	defer t.notifier.close()
+	err = s.connection.change(s.ctx, func() error { return work(t.engine) })
+	s.log.ClearStatus()
+	if err != nil && t.view.began {
+		t.notifier.tell(runbooks.Event{Type: runbooks.EventEnded, Ending: &runbooks.Ending{State: runbooks.Failed, Reason: err.Error()}})
+		s.log.Wrapf("Run %s is unfinished. Once the cause is removed: %s", run.Header.ID, s.suggest("runs", "resume", run.Header.ID))
+	}
+	return t.view.began, err
+}
+
+func (s *session) execute(run *runbooks.Run, approval runbooks.Approval, o runOptions) (ending runbooks.Ending, err error) {
+	began, err := s.drive(run, o, func(engine runbooks.Engine) (err error) {
+		ending, err = engine.Execute(s.ctx, run, approval)
+		return err
+	})
+	if err == nil && !began {
+		err = refusedError{ending.Findings}
+	}
+	return ending, err
+}
+
+// settle brings back the node that a run left down, before any review or question. It reports whether the run can go on.
+func (s *session) settle(run *runbooks.Run, o runOptions) (ready bool, err error) {
+	approval, err := s.approval()
+	if err != nil {
+		return false, err
+	}
+	s.log.Wrapf("Run %s has a node or a hook in hand. Finishing that first.", run.Header.ID)
+	var ending runbooks.Ending
+	if _, err = s.drive(run, o, func(engine runbooks.Engine) (err error) {
+		ending, ready, err = engine.Settle(s.ctx, run, approval)
+		return err
+	}); err != nil || ready {
+		return err == nil, err
+	}
+	s.showEnding(run, ending)
+	return false, exitCodeOfState(ending.State).orNil()
+}
+
+// askWhetherHookRan answers the first question from --hook-ran, and asks the rest. --yes answers none.
+func (s *session) askWhetherHookRan() func(string) (bool, bool) {
+	given := strings.ToLower(s.text("hook-ran"))
+	if given != "" && given != "yes" && given != "no" {
+		s.failf("--hook-ran takes yes or no, not %q", given)
+	}
+	return func(question string) (ran, known bool) {
+		answer := given
+		if given = ""; answer == "" && s.canAsk() {
+			s.log.ClearStatus()
+			answer, _ = ask[string](s, &survey.Select{Message: question, Options: []string{"I don't know; stop here", "yes", "no"}}) // an interrupt is no answer
+		}
+		return answer == "yes", answer == "yes" || answer == "no"
+	}
+}

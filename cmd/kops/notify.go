@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"kops/ops"
+	"kops/ops/hooks"
+	"kops/runbooks"
+)
+
+// notice is what the notify command reads on its standard input.
+type notice struct {
+	// Event is start, pause, failure or finish.
+	Event    string          `json:"event"`
+	Time     time.Time       `json:"time"`
+	Run      runbooks.Header `json:"run"`
+	State    runbooks.State  `json:"state,omitempty"`
+	Reason   string          `json:"reason,omitempty"`
+	Findings []ops.Finding   `json:"findings,omitempty"`
+}
+
+// notifier tells the operator's command of a run's turning points, in order,
+// and off to the side: neither its failure nor its slowness holds the run up. A nil notifier tells nobody.
+type notifier struct {
+	*session
+	run      runbooks.Header
+	notices  chan notice
+	failures chan []error
+}
+
+func (s *session) newNotifier(run runbooks.Header, env []string) *notifier {
+	hook := s.shortHook(ops.HookNotify)
+	if hook == nil {
+		return nil
+	}
+	const backlog = 16
+	n := &notifier{session: s, run: run, notices: make(chan notice, backlog), failures: make(chan []error, 1)}
+	go func() {
+		var failures []error
+		for next := range n.notices {
+			if err := hooks.Call(context.WithoutCancel(s.ctx), *hook, env, append(documentOf(next), '\n')); err != nil {
+				failures = append(failures, err)
+			}
+		}
+		n.failures <- failures
+	}()
+	return n
+}
+
+func (n *notifier) tell(event runbooks.Event) {
+	if n == nil {
+		return
+	}
+	told := notice{Time: time.Now().UTC(), Run: n.run, Findings: event.Findings}
+	switch {
+	case event.Type == runbooks.EventApproved:
+		told.Event = "start"
+	case event.Type == runbooks.EventPaused:
+		told.Event = "pause"
+	case event.Type != runbooks.EventEnded:
+		return
+	default:
+		told.State, told.Reason, told.Findings = event.Ending.State, event.Ending.Reason, event.Ending.Findings
+		told.Event = map[exitCode]string{exitOK: "finish", exitUnfinished: "pause", exitFailed: "failure", exitRefused: "failure"}[exitCodeOfState(told.State)]
+		n.notices <- told // the end is worth waiting for
+		return
+	}
+	select {
+	case n.notices <- told:
+	default:
+	}
+}
+
+// close waits until everything has been told.
+func (n *notifier) close() {
+	if n == nil {
+		return
+	}
+	close(n.notices)
+	if failures := <-n.failures; len(failures) > 0 {
+		n.log.Wrapf("The notify command failed %s: %s", ops.Count(len(failures), "time"), failures[len(failures)-1])
+	}
+}

@@ -1,0 +1,171 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The kinds of action that take a broker out for good.
+var (
+	KindRetireNode  = defineKind("retire-node", guardRetirements)
+	KindRemoveVoter = defineKind("remove-voter", guardVoterRemovals)
+	KindUnregister  = defineKind("unregister", guardUnregistrations)
+)
+
+// Findings about taking a broker out.
+var (
+	CodeNotEmpty = Define("not-empty", Rule{
+		Title: "The broker is not proven empty", Level: Wait, Firm: true,
+		Remedy: "It is never stopped or unregistered until both the metadata and its own disks show nothing.",
+	})
+	CodeStillRunning = Define("still-running", Rule{
+		Title: "The broker is still running", Level: Wait, Firm: true,
+		Remedy: "Stop it, and keep it from being started again. Kafka would leave it running, cut off from the cluster.",
+	})
+	CodeFixedVoter = Define("fixed-voter", Rule{
+		Title: "The broker is a controller that cannot leave the quorum", Level: Refuse, Firm: true,
+		Remedy: "Use --drain-only, which leaves the node running as a controller.",
+	})
+	CodeQuorumTolerance = Define("quorum-tolerance", Rule{
+		Title: "The quorum would tolerate fewer failures", Level: Refuse,
+		Remedy: "Add a controller first, with Kafka's metadata-quorum tool.",
+	})
+)
+
+// RetireNode stops a broker for good.
+type RetireNode struct{ Hook }
+
+// Kind implements Action.
+func (RetireNode) Kind() Kind { return KindRetireNode }
+
+func (r RetireNode) String() string { return "stop " + r.Node.String() + " for good" }
+
+// Holds implements Action.
+func (r RetireNode) Holds(s *Snapshot) bool { return !s.IsUp(r.Node.ID) }
+
+func (RetireNode) needs() need {
+	return need{parts: PartMoves | PartDisks | PartQuorum, everyTopic: true}
+}
+
+func guardRetirements(s *Snapshot, retirements []RetireNode, _ Job) []Finding {
+	var findings []Finding
+	for _, retirement := range retirements {
+		id := retirement.Node.ID
+		if findings = append(findings, ProveEmpty(s, id)...); s.Quorum.Voter(id) != nil {
+			findings = append(findings, CodeFixedVoter.OnBroker(id, "is still a voter"))
+		}
+	}
+	return findings
+}
+
+// ProveEmpty finds whatever a broker still holds, by the metadata of all
+// topics and by its own log directories. A broker that is down has only the first.
+func ProveEmpty(s *Snapshot, id BrokerID) []Finding {
+	var held []string
+	for topic, partition := range s.Partitions() {
+		if slices.Contains(partition.Replicas, id) {
+			held = append(held, topic.Key(partition).String())
+		}
+	}
+	broker, logs := s.Broker(id), 0
+	switch {
+	case len(held) > 0:
+		return []Finding{CodeNotEmpty.OnBroker(id, "holds %s", Some(held))}
+	case broker == nil || broker.Down:
+		// It may be in the replica lists of topics that cannot be seen.
+		return hiddenTopics(s)
+	case len(broker.LogDirs) == 0:
+		return []Finding{CodeNotEmpty.OnBroker(id, "does not say what is on its disks")}
+	}
+	for _, dir := range broker.LogDirs {
+		logs += dir.Replicas
+	}
+	if logs > 0 {
+		return []Finding{CodeNotEmpty.OnBroker(id, "is in no replica list that kops can see, but still has %s on disk", Count(logs, "log"))}
+	}
+	return nil
+}
+
+// RemoveVoter takes a controller out of a dynamic quorum.
+type RemoveVoter struct {
+	ID          BrokerID `json:"id"`
+	DirectoryID string   `json:"directory_id,omitempty"`
+}
+
+// Kind implements Action.
+func (RemoveVoter) Kind() Kind { return KindRemoveVoter }
+
+// Subject implements Action.
+func (r RemoveVoter) Subject() string { return "vote of node " + r.ID.String() }
+
+func (r RemoveVoter) String() string { return fmt.Sprintf("remove node %d from the quorum", r.ID) }
+
+// Holds implements Action.
+func (r RemoveVoter) Holds(s *Snapshot) bool { return s.Quorum != nil && s.Quorum.Voter(r.ID) == nil }
+
+// Inverse implements Action. Only the controller itself can ask to join.
+func (RemoveVoter) Inverse() Action { return nil }
+
+func (RemoveVoter) needs() need { return need{parts: PartQuorum} }
+
+// guardVoterRemovals makes the check that Kafka does not: that the voters who remain are enough.
+func guardVoterRemovals(s *Snapshot, removals []RemoveVoter, _ Job) []Finding {
+	var leaving []BrokerID
+	for _, removal := range removals {
+		if s.Quorum.Voter(removal.ID) != nil {
+			leaving = append(leaving, removal.ID)
+		}
+	}
+	if len(leaving) == 0 {
+		return nil
+	}
+	quorum := s.Quorum
+	remaining, caughtUp := len(quorum.Voters)-len(leaving), quorum.CaughtUp(leaving...)
+	before, after := quorum.CaughtUp()-Majority(len(quorum.Voters)), caughtUp-Majority(remaining)
+	switch {
+	case s.Features[KRaftVersion] == 0:
+		return []Finding{CodeFixedVoter.OnBroker(leaving[0], "is a voter in a static quorum, which Kafka cannot change")}
+	case remaining == 0:
+		return []Finding{CodeFixedVoter.OnBroker(leaving[0], "would leave the quorum with no voter")}
+	case after < 0:
+		return []Finding{CodeNoQuorum.On(WholeCluster, "without %s, %d of %d voters would be caught up", JoinBrokers(leaving), caughtUp, remaining)}
+	case after < before:
+		return []Finding{CodeQuorumTolerance.On(QuorumSubject, "without %s, the quorum could lose %d of its %d voters, where it can now lose %d", JoinBrokers(leaving), after, remaining, before)}
+	}
+	return nil
+}
+
+// Unregister makes a KRaft cluster forget a broker, which would otherwise block later upgrades.
+type Unregister struct {
+	Broker BrokerID `json:"broker"`
+}
+
+// Kind implements Action.
+func (Unregister) Kind() Kind { return KindUnregister }
+
+// Subject implements Action.
+func (u Unregister) Subject() string { return "registration of broker " + u.Broker.String() }
+
+func (u Unregister) String() string { return "unregister broker " + u.Broker.String() }
+
+// Holds implements Action. Before Kafka 4.0, nothing shows it.
+func (u Unregister) Holds(s *Snapshot) bool {
+	broker := s.Broker(u.Broker)
+	return s.ListsDownBrokers && (broker == nil || broker.Unregistered)
+}
+
+// Inverse implements Action. A broker registers by starting.
+func (Unregister) Inverse() Action { return nil }
+
+func (Unregister) needs() need { return need{parts: PartMoves | PartDisks, everyTopic: true} }
+
+// guardUnregistrations makes the checks that Kafka does not.
+func guardUnregistrations(s *Snapshot, unregistrations []Unregister, _ Job) []Finding {
+	var findings []Finding
+	for _, unregister := range unregistrations {
+		if findings = append(findings, ProveEmpty(s, unregister.Broker)...); s.IsUp(unregister.Broker) {
+			findings = append(findings, CodeStillRunning.OnBroker(unregister.Broker, "is up"))
+		}
+	}
+	return findings
+}

@@ -1,0 +1,118 @@
+package runbooks
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"kops/ops"
+)
+
+// CodeGateClosed is the operator's own health probe saying no.
+var CodeGateClosed = ops.Define("gate-closed", ops.Rule{
+	Title: "The gate command holds the run back", Level: ops.Wait,
+	Remedy: "Nothing new starts until it exits 0.",
+})
+
+// gateLifetime is how long the gate's answer stands.
+const gateLifetime = 3 * time.Second
+
+// pollHooks journals the hooks that have ended. It comes before each read, so
+// that a step which sees a hook's end also sees the cluster after it.
+func (d *driver) pollHooks(step Step) error {
+	var events []Event
+	for _, call := range d.history.running {
+		end, ended := ops.HookEnd{Key: hookOf(call).Key(), Outcome: ops.HookFailed, Reason: call.Reason}, true
+		if call.Outcome != ops.Rejected {
+			end, ended = d.Hooks.PollHook(hookOf(call))
+		}
+		if ended {
+			events = append(events, Event{Type: EventHookEnded, Step: step.ID, Hook: &end})
+			d.progressAt, d.changeAt = d.Cluster.Now(), d.Cluster.Now()
+		}
+	}
+	return d.record(events...)
+}
+
+// consult takes a decision to those outside the cluster who have a say: the operator, and the gate.
+func (d *driver) consult(ctx context.Context, decision *Decision) {
+	if decision.Pause != "" && !d.rehearsing {
+		d.halt(Ending{State: Paused, Reason: decision.Pause})
+	}
+	if question := decision.Question; question != nil && d.stop == nil {
+		answer, known := false, false
+		if d.Ask != nil {
+			answer, known = d.Ask(question.Text)
+		}
+		if known {
+			decision.Notes, decision.Again = append(decision.Notes, NewNote(question.Key, answer)), true
+			d.progressAt = d.Cluster.Now()
+		} else {
+			d.halt(Ending{State: Paused, Reason: "the cluster cannot show it, so you must say", Question: question.Text})
+		}
+	}
+	// The gate takes time, so the cluster is read again before anything starts.
+	if len(decision.Start) > 0 && d.stop == nil && d.isGateStale(decision.Start) && d.callGate(ctx) && d.gateFindings == nil {
+		decision.Start, decision.Again = nil, true
+	}
+}
+
+// isGateStale also asks afresh before each node is stopped. An answer stands for at least one read, however slow.
+func (d *driver) isGateStale(start []ops.Action) bool {
+	stops := len(ops.Only[ops.StopNode](start))+len(ops.Only[ops.RetireNode](start)) > 0
+	stale := !d.gateJustAsked && (d.Cluster.Now().Sub(d.gateAskedAt) > gateLifetime || (stops && d.gateFindings == nil))
+	d.gateJustAsked = stale
+	return stale
+}
+
+// callGate reports whether there was a gate to ask. A rescue has none.
+func (d *driver) callGate(ctx context.Context) bool {
+	if d.history.gate == nil || d.CallGate == nil || d.run.Header.Rescue || d.run.IsAborting() {
+		return false
+	}
+	d.gateFindings = nil
+	if err := d.CallGate(ctx, *d.history.gate); err != nil {
+		d.gateFindings = []ops.Finding{CodeGateClosed.On(ops.WholeCluster, "the gate says no: %v", err)}
+	}
+	d.gateAskedAt = d.Cluster.Now()
+	return true
+}
+
+// needPerson stops an unattended run at something that has no hook.
+func (d *driver) needPerson(start []ops.Action) {
+	if i := slices.IndexFunc(start, IsManual); i >= 0 && !d.Attended {
+		d.halt(Ending{State: Paused, Reason: "it is now safe to " + start[i].String() + ", and there is no hook for that; do it, then resume"})
+	}
+}
+
+// IsManual reports whether an action is for the operator to do by hand.
+func IsManual(action ops.Action) bool {
+	hooked, isHook := action.(ops.HookAction)
+	return isHook && hooked.Call().IsManual()
+}
+
+// nodeHolder is a procedure that takes nodes down and must bring them back.
+type nodeHolder interface {
+	holdsNode(*History) bool
+}
+
+// HasLooseEnds reports whether the run left a hook running, or a node down that it could bring back.
+func (r *Run) HasLooseEnds() bool {
+	holder, holds := r.Procedure.(nodeHolder)
+	return len(r.history.running) > 0 || (holds && !r.IsAborting() && holder.holdsNode(r.history))
+}
+
+// Settle ties up a run's loose ends, and starts nothing new. It needs no
+// snapshot, lock or consent. It reports whether the run is then ready to be
+// opened again and resumed.
+func (e Engine) Settle(ctx context.Context, run *Run, approval Approval) (ending Ending, ready bool, err error) {
+	d := newDriver(e, run)
+	approval.SettleOnly, approval.Abort = true, run.IsAborting()
+	if err := d.record(Event{Type: EventApproved, Approval: &approval}); err != nil {
+		return Ending{}, false, err
+	}
+	d.halt(Ending{State: Paused, Reason: "its loose ends are tied up"})
+	d.settling = true
+	ending, err = d.drive(ctx)
+	return ending, err == nil && d.settling && !ending.State.IsClosed(), err
+}

@@ -1,0 +1,126 @@
+package runbooks
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"kops/ops"
+)
+
+// CodeAmended reports replicas that landed on a leaving broker after the plan was made.
+var CodeAmended = ops.Define("amended", ops.Rule{
+	Title: "New replicas landed on a leaving broker", Level: ops.Warn,
+	Remedy: "They are moved too, under the same guards and throttle.",
+})
+
+// The keys of a drainer's notes. Round 0 is the plan, and each amendment is a round more.
+const (
+	amendmentNote = "amendment "
+	drainedNote   = "drained-round"
+)
+
+// deletionGrace is how long a broker may take to delete the logs that it has handed over, before that is a finding.
+const deletionGrace = 30 * time.Second
+
+// drainer keeps brokers empty, from the first move until they are unregistered.
+type drainer struct {
+	plan      Decommission
+	throttles *throttler
+	loaded    bool
+	round     int
+	// mover is nil between rounds.
+	mover        *mover
+	provingSince time.Time
+}
+
+func (r *drainer) scope(h *History) ops.Scope {
+	if !r.loaded {
+		amendments := RecallAll[[]ops.Move](h, amendmentNote)
+		r.loaded, r.round = true, len(amendments)
+		if drained, noted := Recall[int](h, drainedNote); !noted || drained < r.round {
+			r.mover = newMover(append([][]ops.Move{r.plan.Moves}, amendments...)[r.round], r.throttles)
+		}
+	}
+	if r.mover != nil {
+		return r.mover.scope(h)
+	}
+	return ops.Scope{Parts: moveParts | ops.PartQuorum}
+}
+
+// drain is done when a look at all topics finds nothing on the brokers.
+func (r *drainer) drain(s *ops.Snapshot, h *History) Decision {
+	if r.mover != nil {
+		d := r.mover.next(s, h)
+		if d.Done {
+			r.mover, d.Done, d.Again, d.Unsettled = nil, false, true, true
+			d.Notes = append(d.Notes, NewNote(drainedNote, r.round))
+		}
+		return d
+	}
+	var topics []string
+	leaving := r.plan.Leaving()
+	isLeaving := func(id ops.BrokerID) bool { return slices.Contains(leaving, id) }
+	for _, topic := range s.Topics {
+		if slices.ContainsFunc(topic.Partitions, func(p ops.Partition) bool { return slices.ContainsFunc(p.Replicas, isLeaving) }) {
+			topics = append(topics, topic.Name)
+		}
+	}
+	if len(topics) == 0 {
+		return Decision{Done: true}
+	}
+	if h.Stopping() {
+		var d Decision
+		d.Unsettled = !r.throttles.release(&d, s, h)
+		return d
+	}
+	result, refusals, err := Place(s, r.plan.drainRequest(s, topics))
+	moves := slices.DeleteFunc(result.Moves, func(move ops.Move) bool { return !slices.ContainsFunc(move.From, isLeaving) })
+	if err != nil {
+		return Decision{Failure: err.Error()}
+	}
+	if len(moves) == 0 {
+		// What is in the way may be a move or an election that is about to end.
+		return Decision{Findings: ops.AllAt(ops.Wait, refusals), Progress: Progress{Doing: "waiting to move " + ops.Some(topics)}}
+	}
+	r.round++
+	r.mover = newMover(moves, r.throttles)
+	d := Decision{Notes: []Note{NewNote(amendmentNote+strconv.Itoa(r.round), moves)}, Again: true}
+	for _, move := range moves {
+		d.Findings = append(d.Findings, CodeAmended.OnPartition(move.TopicPartition, "will go from %s to %s", ops.JoinBrokers(move.From), ops.JoinBrokers(move.To)))
+	}
+	return d
+}
+
+// guarding returns a step that decides only while the brokers are drained and
+// no throttle is left. Without a cordon, a replica can land on them at any moment.
+func (r *drainer) guarding(id, title string, decide func(*ops.Snapshot, *History) Decision) Step {
+	return Step{ID: id, Title: title, Scope: r.scope, Next: func(s *ops.Snapshot, h *History) Decision {
+		if d := r.drain(s, h); !d.Done {
+			return d
+		}
+		var releasing Decision
+		if !r.throttles.release(&releasing, s, h) {
+			releasing.Unsettled, releasing.Progress.Doing = true, "restoring throttles"
+			return releasing
+		}
+		d := decide(s, h)
+		d.Notes, d.Findings = append(releasing.Notes, d.Notes...), append(releasing.Findings, d.Findings...)
+		return d
+	}}
+}
+
+func (r *drainer) proveEmpty(s *ops.Snapshot, h *History) Decision {
+	var findings []ops.Finding
+	for _, node := range r.plan.Nodes {
+		findings = append(findings, slices.DeleteFunc(ops.ProveEmpty(s, node.ID), h.Waived)...)
+	}
+	if r.provingSince.IsZero() {
+		r.provingSince = s.Time
+	}
+	d := Decision{Done: len(findings) == 0, Progress: Progress{Doing: "waiting for the old logs to be deleted"}}
+	if s.Time.Sub(r.provingSince) >= deletionGrace {
+		d.Findings = findings
+	}
+	return d
+}

@@ -1,0 +1,124 @@
+package runbooks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"kops/ops"
+	"kops/plans"
+	"kops/plans/placement"
+)
+
+// KindElectLeaders is the kind of ElectLeaders.
+var KindElectLeaders = defineProcedure[ElectLeaders]("elect-leaders")
+
+// CodeCannotDemote names a partition whose leader must stay.
+var CodeCannotDemote = ops.Define("cannot-demote", ops.Rule{
+	Title: "Some partitions keep their leader", Level: ops.Warn,
+	Remedy: "They are moving, are on a cordoned broker, or have no other replica in sync.",
+})
+
+// ElectScope is what planning and reviewing elections read.
+var ElectScope = ops.Scope{Parts: ops.PartMoves | ops.PartDisks | ops.PartTopicConfigs}
+
+// ElectLeaders holds preferred elections, after any reorders that demote brokers; or else unclean ones.
+type ElectLeaders struct {
+	AwayFrom  []ops.BrokerID `json:"away_from,omitempty"`
+	Reorders  []ops.Move     `json:"reorders,omitempty"`
+	Elections []ops.Elect    `json:"elections,omitempty"`
+	// Kept lists the partitions that a demoted broker goes on leading.
+	Kept      []ops.TopicPartition `json:"kept,omitempty"`
+	Unclean   []ops.ElectUnclean   `json:"unclean,omitempty"`
+	BatchSize int                  `json:"batch_size,omitzero"`
+}
+
+// PlanElections plans the preferred elections of the chosen partitions. With
+// awayFrom, it demotes those brokers and leaves the leaders of other partitions alone.
+func PlanElections(s *ops.Snapshot, chosen func(ops.TopicPartition) bool, awayFrom []ops.BrokerID) (ElectLeaders, error) {
+	plan, preferred := ElectLeaders{AwayFrom: awayFrom}, map[ops.TopicPartition]ops.BrokerID{}
+	if err := plans.CheckBrokers(s, awayFrom); err != nil {
+		return plan, err
+	}
+	if len(awayFrom) > 0 {
+		plan.Reorders = slices.DeleteFunc(placement.HandOff(s, awayFrom), func(reorder ops.Move) bool { return !chosen(reorder.TopicPartition) })
+		for _, reorder := range plan.Reorders {
+			preferred[reorder.TopicPartition] = reorder.To[0]
+		}
+	}
+	for topic, partition := range s.Partitions() {
+		elect, needed := ops.PreferredElection(topic, partition)
+		to, reordered := preferred[elect.TopicPartition]
+		if reordered {
+			elect.To, needed = to, to != elect.From
+		}
+		demoted := slices.Contains(awayFrom, partition.Leader)
+		switch {
+		case !chosen(elect.TopicPartition) || (len(awayFrom) > 0 && !demoted && !reordered):
+		case demoted && !reordered && (!needed || slices.Contains(awayFrom, elect.To) || !elect.IsPossible(s)):
+			plan.Kept = append(plan.Kept, elect.TopicPartition)
+		case needed:
+			plan.Elections = append(plan.Elections, elect)
+		}
+	}
+	return plan, nil
+}
+
+// PlanUncleanElections takes only partitions that are offline.
+func PlanUncleanElections(s *ops.Snapshot, partitions []ops.TopicPartition) (ElectLeaders, error) {
+	var plan ElectLeaders
+	for _, key := range partitions {
+		if _, partition := s.Partition(key); !partition.IsOffline() {
+			return plan, plans.Invalid("%s is led by broker %d; an unclean election is only for a partition that is offline", key, partition.Leader)
+		}
+		plan.Unclean = append(plan.Unclean, ops.ElectUnclean{TopicPartition: key})
+	}
+	return plan, nil
+}
+
+// Kind implements Procedure.
+func (ElectLeaders) Kind() Kind { return KindElectLeaders }
+
+// Brief implements Procedure.
+func (e ElectLeaders) Brief() Brief {
+	brief := Brief{Title: "Elect " + ops.Count(len(e.Elections), "preferred leader"), Scope: ElectScope}
+	if len(e.AwayFrom) > 0 {
+		brief.Title = "Move leadership away from broker " + ops.JoinBrokers(e.AwayFrom)
+	}
+	for _, elect := range e.Unclean {
+		brief.Title = "Hold " + ops.Count(len(e.Unclean), "unclean election")
+		brief.Irreversible = append(brief.Irreversible, Irreversible{elect.Topic, fmt.Sprintf(
+			"%s loses every record that its new leader lacks, acknowledged or not. The old leader drops them too when it returns", elect.TopicPartition)})
+	}
+	return brief
+}
+
+// Preflight implements Procedure.
+func (e ElectLeaders) Preflight(s *ops.Snapshot) []ops.Finding {
+	findings := ops.Guard(s, slices.Concat(ops.Batch(e.Reorders), ops.Batch(e.Unclean)), ops.Job{})
+	for _, key := range e.Kept {
+		findings = append(findings, CodeCannotDemote.OnPartition(key, "cannot be handed to another broker"))
+	}
+	return findings
+}
+
+// Steps implements Procedure.
+func (e ElectLeaders) Steps() []Step {
+	if len(e.Unclean) > 0 {
+		return []Step{Ensure("elect-unclean", "Hold unclean elections", ops.Batch(e.Unclean))}
+	}
+	var steps []Step
+	if len(e.Reorders) > 0 {
+		steps = append(steps, reorderStep("reorder", "Put the demoted replicas last", e.Reorders))
+	}
+	planned := make(map[ops.TopicPartition]ops.BrokerID, len(e.Elections))
+	for _, elect := range e.Elections {
+		planned[elect.TopicPartition] = elect.To
+	}
+	elect := electPreferred("elect", ops.ScopeOf(ops.Batch(e.Elections)), func(_ *History, elect ops.Elect) bool {
+		to, previewed := planned[elect.TopicPartition]
+		return previewed && to == elect.To
+	})
+	elect.size = cmp.Or(e.BatchSize, elect.size)
+	return append(steps, elect.step())
+}

@@ -1,0 +1,290 @@
+package runbooks
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"kops/ops"
+	"kops/plans"
+)
+
+const rollNote = "roll"
+
+// rollState is what a rolling restart must remember, since the cluster cannot show it afterwards.
+type rollState struct {
+	Restarted []ops.BrokerID `json:"restarted,omitempty"`
+	// Round holds the nodes in hand.
+	Round []ops.Node `json:"round,omitempty"`
+	// Answering holds those that answered at their own address before their stop, so that silence there means something.
+	Answering []ops.BrokerID `json:"answering,omitempty"`
+	// Left holds those that are proven to have gone down, and Back those that have returned since.
+	Left         []ops.BrokerID `json:"left,omitempty"`
+	Back         []ops.BrokerID `json:"back,omitempty"`
+	CanaryPassed bool           `json:"canary_passed,omitzero"`
+}
+
+// stage is how far a node or a round has come. A round is at the earliest stage of its nodes.
+type stage int
+
+const (
+	beforeStop stage = iota
+	// stuck means that the run cannot get the node any further by itself.
+	stuck
+	inHand
+	back
+	verified
+	settled
+)
+
+// roller takes the rounds of a Restart in turn.
+type roller struct {
+	plan     Restart
+	aborting bool
+	state    rollState
+	stage    stage
+
+	// watched holds the stops that this process launched, and so has watched all along.
+	watched map[string]bool
+	// outlived holds the nodes that were still there after their stop hook, each with when that was last seen.
+	outlived     map[ops.BrokerID]time.Time
+	inSyncSince  time.Time
+	fewestBehind int
+	elections    Step
+}
+
+func newRoller(plan Restart) *roller {
+	return &roller{plan: plan, watched: map[string]bool{}, outlived: map[ops.BrokerID]time.Time{}}
+}
+
+func (r *roller) step(id, title string) Step {
+	return Step{ID: id, Title: title, Scope: r.scope, Next: r.next, Blind: func(h *History) Decision { return r.next(nil, h) }}
+}
+
+func (r *roller) scope(h *History) ops.Scope {
+	r.state, _ = Recall[rollState](h, rollNote)
+	// While a node is down, the less that is asked of the cluster, the less can fail to answer.
+	scope := ops.Scope{Topics: []string{}, Probe: r.state.Round}
+	switch {
+	case r.stage == beforeStop && !r.isAnyInHand(h):
+		scope.Parts, scope.Topics = ops.PartHealth, nil
+	case r.stage == settled:
+		return r.elections.Scope(h)
+	case r.stage == back && r.plan.Upgrade != nil:
+		scope = scope.Union(ops.ReleaseScope)
+	case slices.ContainsFunc(r.state.Round, func(node ops.Node) bool { return node.Controller }):
+		scope.Parts = ops.PartQuorum
+	}
+	return scope
+}
+
+// isAnyInHand reports whether a node has been stopped, and neither seen back nor found to need another stop.
+func (r *roller) isAnyInHand(h *History) bool {
+	return slices.ContainsFunc(r.state.Round, func(node ops.Node) bool {
+		return r.call(h, r.plan.stopHook(), node).last != nil && !slices.Contains(r.state.Back, node.ID) && !r.watched[againKey(node)]
+	})
+}
+
+func againKey(node ops.Node) string { return "again " + node.ID.String() }
+
+func (r *roller) call(h *History, name ops.HookName, node ops.Node) call {
+	c := r.plan.Hooks.call(h, name, &node)
+	if r.plan.Upgrade != nil {
+		c.next.Version = r.plan.Upgrade.Version
+	}
+	return c
+}
+
+// next takes a nil snapshot when the cluster cannot be read.
+func (r *roller) next(s *ops.Snapshot, h *History) Decision {
+	before, _ := Recall[rollState](h, rollNote)
+	d := Decision{Progress: Progress{Done: len(r.state.Restarted), Total: len(r.plan.Nodes())}}
+	switch {
+	case s != nil && r.stage == settled:
+		r.restoreLeaders(&d, s, h)
+	case s != nil && !r.hasBegun(h) && r.choose(&d, s, h):
+	default:
+		r.advance(&d, s, h)
+	}
+	if !reflect.DeepEqual(before, r.state) {
+		d.Notes = append(d.Notes, NewNote(rollNote, r.state))
+	}
+	return d
+}
+
+// hasBegun reports whether any hook has run for the round. Until then it can be chosen afresh.
+func (r *roller) hasBegun(h *History) bool {
+	return slices.ContainsFunc(r.state.Round, func(node ops.Node) bool {
+		return slices.ContainsFunc([]ops.HookName{r.plan.stopHook(), ops.HookBootID, ops.HookInstall, ops.HookProtocol}, func(name ops.HookName) bool {
+			return r.call(h, name, node).last != nil
+		})
+	})
+}
+
+// choose picks the next round on fresh state, and reports whether that is all for this turn.
+func (r *roller) choose(d *Decision, s *ops.Snapshot, h *History) bool {
+	var rounds [][]ops.Node
+	for _, round := range r.plan.Rounds {
+		if round = slices.DeleteFunc(slices.Clone(round), func(node ops.Node) bool { return slices.Contains(r.state.Restarted, node.ID) }); len(round) > 0 {
+			rounds = append(rounds, round)
+		}
+	}
+	switch {
+	case len(rounds) == 0 || r.aborting:
+		d.Done = true
+		return true
+	case h.Stopping():
+		return true
+	case r.isCanaryDone() && !r.state.CanaryPassed:
+		r.state.CanaryPassed, d.Again = true, true
+		d.Pause = fmt.Sprintf("the canary runs %s; watch it for as long as you like, then resume, or go back with upgrade roll", r.plan.Upgrade.Version)
+		return true
+	}
+	active := s.ActiveController()
+	at := slices.IndexFunc(rounds, func(round []ops.Node) bool {
+		return !plans.HasNode(round, active) || slices.Contains(r.plan.Sick, active)
+	})
+	round := rounds[max(0, at)]
+	if s.Asked == ops.PartHealth {
+		round = plans.SafeTogether(s, round)[0]
+	}
+	if slices.Equal(round, r.state.Round) {
+		return false
+	}
+	r.state.Round, d.Again = round, true
+	return true
+}
+
+func (r *roller) isCanaryDone() bool {
+	return r.plan.Upgrade != nil && r.plan.Upgrade.Canary && slices.ContainsFunc(r.plan.Nodes(), func(node ops.Node) bool {
+		return node.Broker && slices.Contains(r.state.Restarted, node.ID)
+	})
+}
+
+// advance takes each node of the round as far as it will go, and then the round as a whole.
+func (r *roller) advance(d *Decision, s *ops.Snapshot, h *History) {
+	lowest := back
+	var stopping []ops.Node
+	for _, node := range r.state.Round {
+		reached := r.advanceNode(d, s, h, node)
+		if r.watched[againKey(node)] = reached == beforeStop; reached == beforeStop {
+			stopping = append(stopping, node)
+		}
+		lowest = min(lowest, reached)
+		d.Unsettled = d.Unsettled || (reached == inHand && !slices.Contains(r.state.Back, node.ID))
+	}
+	switch {
+	case r.aborting:
+		d.Done = !d.Unsettled && len(d.Settle) == 0 && d.Failure == ""
+	case s == nil:
+	case lowest == beforeStop:
+		r.stage = beforeStop
+		// The guard needs the whole cluster, which is read once no other node is in hand.
+		if d.Again = s.Asked != ops.PartHealth && !r.isAnyInHand(h); s.Asked == ops.PartHealth {
+			r.stop(d, s, h, stopping)
+		}
+	case lowest < back:
+		r.stage, r.inSyncSince = inHand, time.Time{}
+	case r.stage < back:
+		r.stage, r.fewestBehind, d.Again = back, -1, true
+	default:
+		r.settle(d, s, h)
+	}
+}
+
+// stop asks for the nodes to be stopped together, once the hooks that come first have run.
+func (r *roller) stop(d *Decision, s *ops.Snapshot, h *History, nodes []ops.Node) {
+	var stops, first []ops.Action
+	ready := true
+	for _, node := range nodes {
+		stops = append(stops, ops.StopNode{Hook: r.call(h, r.plan.stopHook(), node).next})
+		var names []ops.HookName
+		if !s.HasLeft(node) {
+			names = append(names, ops.HookBootID)
+		}
+		if !r.plan.isSplit() {
+			names = append(names, ops.HookInstall, ops.HookProtocol)
+		}
+		launch, done := r.completeAll(d, h, node, names...)
+		first, ready = append(first, launch...), ready && done
+	}
+	if d.Progress.Doing = cmp.Or(d.Progress.Doing, "about to restart "+ops.JoinBrokers(idsOf(nodes))); !ready {
+		// Nothing is installed on a node that could not then be restarted.
+		if d.Start = first; len(first) > 0 {
+			d.Findings = ops.Guard(s, stops, ops.Job{})
+		}
+		return
+	}
+	d.Start = stops
+	for _, stop := range ops.Only[ops.StopNode](stops) {
+		id := stop.Node.ID
+		r.watched[stop.Key()] = true
+		r.state.Left, r.state.Answering = ops.Without(r.state.Left, []ops.BrokerID{id}), mark(r.state.Answering, id, s.Probes[id] == ops.Answers)
+	}
+}
+
+// completeAll takes the hooks that the plan has among these, one after another.
+func (r *roller) completeAll(d *Decision, h *History, node ops.Node, names ...ops.HookName) (launch []ops.Action, done bool) {
+	for _, name := range names {
+		if c := r.call(h, name, node); !c.next.IsManual() {
+			if launch, done = c.complete(d, h); !done {
+				return launch, false
+			}
+		}
+	}
+	return nil, true
+}
+
+// mark returns the ids with or without one more.
+func mark(ids []ops.BrokerID, id ops.BrokerID, with bool) []ops.BrokerID {
+	switch has := slices.Contains(ids, id); {
+	case with && !has:
+		return append(slices.Clip(ids), id)
+	case has && !with:
+		return ops.Without(ids, []ops.BrokerID{id})
+	}
+	return ids
+}
+
+// settle checks what the nodes came back on, and waits until they have stayed in all their ISRs for long enough.
+func (r *roller) settle(d *Decision, s *ops.Snapshot, h *History) {
+	if r.stage == back && r.plan.Upgrade != nil && !r.plan.Upgrade.verify(d, s, r.state.Round) {
+		return
+	}
+	r.stage = verified
+	behind, names := 0, ops.JoinBrokers(idsOf(r.state.Round))
+	for topic, partition := range s.Partitions() {
+		missing := slices.ContainsFunc(partition.OutOfSync(), func(id ops.BrokerID) bool { return plans.HasNode(r.state.Round, id) })
+		if missing && !partition.IsOffline() && !h.Waived(ops.CodeUnderReplicated.OnPartition(topic.Key(partition), "")) {
+			behind++
+		}
+	}
+	if behind > 0 {
+		d.Progress.Doing = fmt.Sprintf("waiting for %s to catch up on %s", names, ops.Count(behind, "partition"))
+		if r.inSyncSince = (time.Time{}); r.fewestBehind < 0 || behind < r.fewestBehind {
+			r.fewestBehind, d.Patient = behind, true
+		}
+		return
+	}
+	if r.inSyncSince.IsZero() {
+		r.inSyncSince = s.Time
+	}
+	if left := time.Duration(r.plan.SettleSeconds*float64(time.Second)) - s.Time.Sub(r.inSyncSince); left > 0 {
+		d.Progress.Doing, d.Patient, d.NextLook = fmt.Sprintf("letting %s settle for %s", names, ops.Span(left)), true, left
+		return
+	}
+	round := r.state.Round
+	r.elections = electPreferred("", ops.Scope{}, func(_ *History, elect ops.Elect) bool { return plans.HasNode(round, elect.To) }).step()
+	r.stage, d.Again = settled, true
+}
+
+func (r *roller) restoreLeaders(d *Decision, s *ops.Snapshot, h *History) {
+	elected := r.elections.Next(s, h)
+	d.Start, d.Findings, d.Again = elected.Start, elected.Findings, elected.Again
+	if d.Progress.Doing = "restoring preferred leaders"; elected.Done {
+		r.state = rollState{Restarted: slices.Concat(r.state.Restarted, idsOf(r.state.Round)), CanaryPassed: r.state.CanaryPassed}
+		r.stage, r.inSyncSince = beforeStop, time.Time{}
+	}
+}

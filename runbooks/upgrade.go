@@ -1,0 +1,152 @@
+package runbooks
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kops/ops"
+	"kops/plans"
+)
+
+// Findings about rolling to another release.
+var (
+	CodeUnsupportedJump = ops.Define("unsupported-jump", ops.Rule{
+		Title: "Kafka does not support this change of release", Level: ops.Refuse,
+		Remedy: "Go by way of a release in between.",
+	})
+	CodeProtocolUnpinned = ops.Define("protocol-unpinned", ops.Rule{
+		Title: "The inter-broker protocol is not pinned", Level: ops.Refuse,
+		Remedy: "New binaries would raise it at once, with no way back. Set " + ops.ProtocolKey + " to today's release in each broker's file, and run kops restart.",
+	})
+	CodeReleaseUnverified = ops.Define("release-unverified", ops.Rule{
+		Title: "A controller's release cannot be read from here", Level: ops.Warn,
+		Remedy: "Its listener is closed to kops. The active controller checks it when you finalize.",
+	})
+)
+
+// UpgradeScope is what planning and reviewing an upgrade read.
+var UpgradeScope = ops.Scope{Parts: RestartScope.Parts, AllSettings: true}
+
+// Upgrade makes a Restart a roll to another release, or on ZooKeeper the second roll, which raises the protocol.
+type Upgrade struct {
+	// Version is as the operator wrote it, such as "4.3" or "4.3.1".
+	Version        string `json:"version"`
+	RaisesProtocol bool   `json:"raises_protocol,omitzero"`
+	Canary         bool   `json:"canary,omitzero"`
+	// TakesOver is the id of a halted roll that this one closes.
+	TakesOver string `json:"takes_over,omitempty"`
+}
+
+var versionPattern = regexp.MustCompile(`^\d{1,3}\.\d{1,3}(\.\d{1,3})?$`)
+
+// ParseVersion checks a version such as 4.3 or 4.3.1.
+func ParseVersion(text string) (string, error) {
+	version := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "v")
+	if !versionPattern.MatchString(version) {
+		return "", plans.Invalid("%q is not a Kafka release; write it like 4.3 or 4.3.1", text)
+	}
+	return version, nil
+}
+
+func (u Upgrade) release() ops.Release {
+	release, _ := ops.ParseRelease(u.Version) // check refuses the zero release
+	return release
+}
+
+// NodesToRoll leaves out the nodes that are proven to be on the release. In a
+// patch upgrade none is: every node shows the same release before and after.
+// halted is the roll that is taken over, if any; it knows the hosts of nodes that are down.
+func (u Upgrade) NodesToRoll(s *ops.Snapshot, halted *Restart) []ops.Node {
+	nodes := s.Nodes()
+	changesRelease := halted != nil && halted.Upgrade.release() != u.release()
+	for i, node := range nodes {
+		release := s.ReleaseOf(node)
+		changesRelease = changesRelease || (release != (ops.Release{}) && !release.Matches(u.release()))
+		if halted != nil && node.Address == "" {
+			if at := slices.IndexFunc(halted.Nodes(), func(known ops.Node) bool { return known.ID == node.ID }); at >= 0 {
+				nodes[i] = halted.Nodes()[at]
+			}
+		}
+	}
+	if isPatch := strings.Count(u.Version, ".") == 2; isPatch && !changesRelease && !u.RaisesProtocol {
+		return nodes
+	}
+	return slices.DeleteFunc(nodes, func(node ops.Node) bool { return u.isReached(s, node) })
+}
+
+func (u Upgrade) isReached(s *ops.Snapshot, node ops.Node) bool {
+	if !s.ReleaseOf(node).Matches(u.release()) {
+		return false
+	}
+	if !u.RaisesProtocol {
+		return true
+	}
+	protocol, _ := s.Broker(node.ID).Protocol()
+	return protocol == u.release()
+}
+
+func (u Upgrade) amend(brief *Brief, nodes int) {
+	brief.Title, brief.Scope = fmt.Sprintf("Roll %s to Kafka %s", ops.Count(nodes, "node"), u.Version), UpgradeScope
+	if u.RaisesProtocol {
+		brief.Title = "Finalize the upgrade to Kafka " + u.release().String()
+		brief.Irreversible = []Irreversible{{u.release().String(), "once a broker speaks this protocol, no broker can go back to an older release"}}
+	}
+}
+
+func (u Upgrade) check(s *ops.Snapshot) []ops.Finding {
+	findings := ops.Unchecked(s, ops.PartQuorum)
+	if u.RaisesProtocol {
+		return append(findings, ops.NodesBehind(s, u.release())...)
+	}
+	if reason, remedy := u.unsupported(s); reason != "" {
+		findings = append(findings, CodeUnsupportedJump.On(ops.WholeCluster, "%s", reason).WithRemedy(remedy))
+	}
+	for i := 0; s.IsZooKeeper() && i < len(s.Brokers); i++ {
+		if broker := &s.Brokers[i]; broker.Settings != nil && !broker.Down {
+			if _, pinned := broker.Protocol(); !pinned {
+				findings = append(findings, CodeProtocolUnpinned.OnBroker(broker.ID, "takes its protocol from its binaries"))
+			}
+		}
+	}
+	return append(findings, ops.StaleRegistrations(s)...)
+}
+
+func (u Upgrade) unsupported(s *ops.Snapshot) (reason, remedy string) {
+	const lowestLevelOfKafka4 = 7
+	target, level := u.release(), s.Features[ops.MetadataVersion]
+	finalized := plans.Finalized(s)
+	switch {
+	case s.IsZooKeeper() && target.Major >= 4:
+		return "Kafka 4 has no ZooKeeper mode", "Roll to 3.9, and migrate to KRaft first."
+	case !s.IsZooKeeper() && target.Level() == 0:
+		return fmt.Sprintf("Kafka %s is not a release that runs KRaft", target), "Check the release that you named."
+	case target.Compare(finalized) < 0 && !finalized.Matches(target):
+		return fmt.Sprintf("the cluster is finalized at %s, which Kafka %s cannot read", finalized, target), "There is no way back from a finalized upgrade."
+	case !s.IsZooKeeper() && target.Major >= 4 && level < lowestLevelOfKafka4:
+		return fmt.Sprintf("Kafka 4 needs metadata.version 3.3-IV3 (level 7), and the cluster is at level %d", level), "Roll to 3.9 and finalize that first."
+	}
+	return "", ""
+}
+
+// verify reports whether the nodes have come back on what was wanted.
+func (u Upgrade) verify(d *Decision, s *ops.Snapshot, nodes []ops.Node) bool {
+	for _, node := range nodes {
+		switch release := s.ReleaseOf(node); {
+		case release == (ops.Release{}) && !node.Broker:
+			d.Findings = append(d.Findings, CodeReleaseUnverified.On(node.ID.String(), "%s does not tell its release", node))
+		case release == (ops.Release{}):
+			d.Progress.Doing = fmt.Sprintf("waiting for %s to tell its release", node)
+			return false
+		case !release.Matches(u.release()):
+			d.Failure = fmt.Sprintf("%s came back on release %s, not %s", node, release, u.release())
+			return false
+		case !u.isReached(s, node):
+			protocol, _ := s.Broker(node.ID).Protocol()
+			d.Failure = fmt.Sprintf("%s came back with %s at %s, not %s", node, ops.ProtocolKey, protocol, u.release())
+			return false
+		}
+	}
+	return true
+}
