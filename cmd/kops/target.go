@@ -1,19 +1,28 @@
 package main
 
 import (
+	"cmp"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
 	"kops/ops/kafka"
+	"kops/ops/kafka/security"
 	"kops/plans"
 )
 
-var targetFlags = []flagSpec{
-	{name: "bootstrap-server", usage: "reach the cluster at `HOST:PORT[,...]`", env: "KOPS_BOOTSTRAP_SERVER"},
-	{name: "sim", usage: "use the simulated cluster in snapshot `FILE`", env: "KOPS_SIM"},
-	{name: "state-dir", usage: "keep journals in `DIR`", env: "KOPS_STATE_DIR"},
-}
+var (
+	configFlag  = flagSpec{name: "config", usage: "read contexts from `FILE`, not kops/config.yaml in the XDG config folder", env: "KOPS_CONFIG"}
+	targetFlags = []flagSpec{
+		{name: "bootstrap-server", usage: "reach the cluster at `HOST:PORT[,...]`", env: "KOPS_BOOTSTRAP_SERVER"},
+		{name: "command-config", usage: "take TLS and SASL settings from the properties in `FILE`", env: "KOPS_COMMAND_CONFIG"},
+		{name: "context", usage: "use the cluster called `NAME` in the contexts file", env: "KOPS_CONTEXT"},
+		configFlag,
+		{name: "sim", usage: "use the simulated cluster in snapshot `FILE`", env: "KOPS_SIM"},
+		{name: "state-dir", usage: "keep journals in `DIR`", env: "KOPS_STATE_DIR"},
+	}
+)
 
 // connect chooses the adapter. A flag beats the environment, and a tie is never settled by a guess.
 func (s *session) connect() (*connection, error) {
@@ -23,22 +32,68 @@ func (s *session) connect() (*connection, error) {
 		return nil, plans.Invalid("both a real cluster (%s) and a simulated one (%s) are named; keep one", address, file)
 	case file != "" && !s.has("bootstrap-server"):
 		return openSimulation(file)
-	case address == "":
-		return nil, plans.Invalid("no cluster is named; pass --bootstrap-server HOST:PORT, or --sim FILE to practise")
 	}
-	addresses, err := parseAddresses(address)
+	profile, err := s.securityProfile()
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := kafka.New(kafka.Config{Bootstrap: addresses})
+	addresses, err := s.bootstrapAddresses(profile)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := kafka.New(kafka.Config{Bootstrap: addresses, Security: profile})
 	if err != nil {
 		return nil, plans.Invalid("%w", err)
 	}
-	return &connection{cluster: cluster, place: addresses[0], close: cluster.Close}, nil
+	c := &connection{cluster: cluster, place: addresses[0], close: cluster.Close, expectedID: s.inherited[contextClusterID], readOnly: s.inherited[contextReadOnly]}
+	if name := s.text("context"); name != "" {
+		c.place = "context " + name + ", " + c.place
+	}
+	return c, nil
+}
+
+func (s *session) securityProfile() (security.Profile, error) {
+	path := s.text("command-config")
+	if path == "" {
+		return security.Profile{}, nil
+	}
+	profile, err := security.Load(path, func(path string) ([]byte, error) { return plans.ReadText(path, plans.MaxTextBytes) })
+	if err != nil {
+		return profile, plans.Invalid("%w", err)
+	}
+	return profile, nil
+}
+
+// bootstrapAddresses lets an address beat the one in the properties, as Kafka's
+// tools do, but for properties that were named more deliberately than the address.
+func (s *session) bootstrapAddresses(profile security.Profile) ([]string, error) {
+	named, path := s.text("bootstrap-server"), s.text("command-config")
+	addresses, err := parseAddresses(cmp.Or(named, profile.Bootstrap))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(addresses) == 0 && path != "":
+		return nil, plans.Invalid("no cluster is named, and %s has no bootstrap.servers; pass --bootstrap-server HOST:PORT or --context NAME", path)
+	case len(addresses) == 0:
+		return nil, plans.Invalid("no cluster is named; pass --bootstrap-server HOST:PORT or --context NAME, or --sim FILE to practise")
+	}
+	ambient := !s.has("bootstrap-server") && !s.has("context")
+	if ambient && s.has("command-config") && profile.Bootstrap != "" && !overlap(profile.Bootstrap, addresses) {
+		return nil, plans.Invalid("%s names the cluster at %s, and the environment the one at %s; choose with --bootstrap-server or --context", path, profile.Bootstrap, named)
+	}
+	return addresses, nil
+}
+
+func overlap(list string, addresses []string) bool {
+	listed, _ := parseAddresses(list) // a list that cannot be read shares nothing
+	return slices.ContainsFunc(listed, func(address string) bool { return slices.Contains(addresses, address) })
 }
 
 // parseAddresses takes a list as Kafka's clients do, which pass over a listener's name before "://".
 func parseAddresses(list string) ([]string, error) {
+	if strings.Contains(list, "@") {
+		return nil, plans.Invalid("a broker's address cannot hold a login; put that in the file that --command-config names")
+	}
 	addresses := plans.SplitList(list)
 	for i, address := range addresses {
 		if _, rest, named := strings.Cut(address, "://"); named {
@@ -52,8 +107,7 @@ func parseAddresses(list string) ([]string, error) {
 	return addresses, nil
 }
 
-// namesCluster reports whether the flags or the environment point at a cluster.
-func (s *session) namesCluster() bool { return s.text("bootstrap-server") != "" || s.text("sim") != "" }
-
-// inheritDefaults fills in the options that neither the command line nor the environment gave.
-func (s *session) inheritDefaults(*command) error { return nil }
+// namesCluster reports whether the flags, the environment or a context point at a cluster.
+func (s *session) namesCluster() bool {
+	return cmp.Or(s.text("bootstrap-server"), s.text("command-config"), s.text("sim")) != ""
+}

@@ -4,15 +4,14 @@ package kafka
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"sync"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/sasl"
 
 	"kops/ops"
+	"kops/ops/kafka/security"
 )
 
 const (
@@ -27,18 +26,20 @@ const (
 type Config struct {
 	// Bootstrap holds host:port addresses, of which one must answer.
 	Bootstrap []string
-	TLS       *tls.Config
-	SASL      sasl.Mechanism
+	Security  security.Profile
 }
 
 // Cluster is a connection to a real cluster. It is safe for concurrent use.
 type Cluster struct {
 	config Config
+	dialer *dialer
 
 	mutex      sync.Mutex
 	transports map[string]*kafkago.Transport
 	// favourite is the address that last answered. Keeping to one broker keeps reads from going back in time.
-	favourite  string
+	favourite string
+	// answered holds every address that ever has.
+	answered   map[string]bool
 	brokers    map[ops.BrokerID]string
 	controller ops.BrokerID
 	// recentMoves bridges the moment between a move's end on the controller and in a broker's metadata.
@@ -50,7 +51,10 @@ func New(config Config) (*Cluster, error) {
 	if len(config.Bootstrap) == 0 {
 		return nil, errors.New("no bootstrap address was given")
 	}
-	return &Cluster{config: config, transports: map[string]*kafkago.Transport{}, recentMoves: map[ops.TopicPartition]listedMove{}}, nil
+	return &Cluster{
+		config: config, dialer: &dialer{profile: config.Security, failures: map[string]dialFailure{}},
+		transports: map[string]*kafkago.Transport{}, answered: map[string]bool{}, recentMoves: map[ops.TopicPartition]listedMove{},
+	}, nil
 }
 
 // Close closes the cluster's connections.
@@ -83,7 +87,8 @@ func (c *Cluster) transport(address string) *kafkago.Transport {
 	defer c.mutex.Unlock()
 	if c.transports[address] == nil {
 		c.transports[address] = &kafkago.Transport{
-			ClientID: clientID, TLS: c.config.TLS, SASL: c.config.SASL, DialTimeout: dialTimeout,
+			// The dialer bounds each of its own steps more tightly.
+			ClientID: clientID, Dial: c.dialer.dial, DialTimeout: requestTimeout,
 			// Each pool polls metadata in the background. An empty list, unlike nil, keeps that from fetching every topic.
 			MetadataTopics: []string{}, MetadataTTL: 15 * time.Second,
 		}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,10 +35,14 @@ func (c *Cluster) describeLogDirs(ctx context.Context, address string) ([]kmsg.D
 
 func (r *reading) readDisks(ctx context.Context) {
 	unlisted := map[string][]ops.BrokerID{}
+	var unsupported atomic.Bool
 	r.eachBroker(ops.PartDisks, func(id ops.BrokerID, address string) error {
 		dirs, err := r.describeLogDirs(ctx, address)
+		if errors.Is(err, errUnsupported) {
+			unsupported.Store(true)
+		}
 		if err != nil {
-			return err
+			return needing(onCluster(kmsg.ACLOperationDescribe), err)
 		}
 		readAt := r.Now()
 		r.write(func(s *ops.Snapshot) { r.recordDirs(s.Broker(id), dirs, unlisted) })
@@ -50,8 +54,9 @@ func (r *reading) readDisks(ctx context.Context) {
 	for _, partition := range r.snapshot.Partitions() {
 		slices.SortFunc(partition.Logs, func(a, b ops.Log) int { return cmp.Compare(a.Broker, b.Broker) })
 	}
-	if len(unlisted) > 0 {
-		r.findHidden(ctx, unlisted)
+	r.findHidden(ctx, unlisted)
+	if unsupported.Load() && r.scope.Topics == nil {
+		r.checkSeesAllTopics(ctx, ops.PartDisks)
 	}
 }
 
@@ -123,22 +128,4 @@ func recordGrowth(s *ops.Snapshot, id ops.BrokerID, dirs []kmsg.DescribeLogDirsR
 		}
 	}
 	return grew
-}
-
-// findHidden asks by name for the topics that are on disk and not in the
-// metadata. That tells one that is denied from one being created or deleted.
-func (r *reading) findHidden(ctx context.Context, unlisted map[string][]ops.BrokerID) {
-	response, err := r.fetchMetadata(ctx, slices.Collect(maps.Keys(unlisted)))
-	if err != nil {
-		r.miss(ops.PartDisks, "", errors.Join(errors.New("some logs belong to no visible topic"), err))
-		return
-	}
-	r.write(func(s *ops.Snapshot) {
-		for _, topic := range response.Topics {
-			if name := valueOf(topic.Topic); topic.ErrorCode == kerr.TopicAuthorizationFailed.Code {
-				s.Hidden = append(s.Hidden, ops.HiddenTopic{Name: name, Brokers: slices.Sorted(slices.Values(unlisted[name]))})
-			}
-		}
-		slices.SortFunc(s.Hidden, func(a, b ops.HiddenTopic) int { return cmp.Compare(a.Name, b.Name) })
-	})
 }

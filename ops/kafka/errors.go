@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kops/ops"
 )
@@ -17,25 +19,45 @@ import (
 type addressError struct {
 	address string
 	cause   error
+	// advertisedBy is the bootstrap address that led here, if the operator never gave this one.
+	advertisedBy string
 }
 
 func (e *addressError) Unwrap() error { return e.cause }
 
 func (e *addressError) Error() string {
+	if e.advertisedBy == "" || errors.Is(e.cause, errUnsupported) {
+		return e.problem()
+	}
+	return fmt.Sprintf("%s (the bootstrap address %s answers, and the cluster advertises this one: see advertised.listeners)", e.problem(), e.advertisedBy)
+}
+
+func (e *addressError) problem() string {
 	if lookup, ok := errors.AsType[*net.DNSError](e.cause); ok {
 		return fmt.Sprintf("the host name in %s cannot be resolved: %s", e.address, lookup.Err)
 	}
-	switch {
+	switch _, mute := errors.AsType[noGreeting](e.cause); {
 	case errors.Is(e.cause, errUnsupported):
 		return e.cause.Error()
+	case mute, isDiagnosed(e.cause):
+		return e.address + " " + e.cause.Error()
 	case errors.Is(e.cause, syscall.ECONNREFUSED):
 		return "nothing is listening at " + e.address
 	case isTimeout(e.cause):
 		return e.address + " does not answer in time"
-	case errors.Is(e.cause, io.EOF), errors.Is(e.cause, io.ErrUnexpectedEOF), errors.Is(e.cause, syscall.ECONNRESET):
+	case isHangUp(e.cause):
 		return e.address + " closed the connection"
 	}
 	return fmt.Sprintf("%s: %v", e.address, e.cause)
+}
+
+func isDiagnosed(err error) bool {
+	_, diagnosed := errors.AsType[diagnosis](err)
+	return diagnosed
+}
+
+func isHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
 func isTimeout(err error) bool {
@@ -49,10 +71,40 @@ func brokerError(code int16, message *string) error {
 	switch {
 	case code == 0:
 		return nil
+	case known == kerr.UnsupportedVersion:
+		return fmt.Errorf("%w: %w", errUnsupported, &explainedError{known, cmp.Or(valueOf(message), known.Description)})
+	case known == kerr.GroupAuthorizationFailed:
+		return &explainedError{known, "this principal needs Describe on the group to see it, and Read to join it or to move its offsets"}
 	case message == nil || *message == "":
 		return known
 	}
 	return &explainedError{known, *message}
+}
+
+// needing names the permission behind a refusal.
+func needing(permission Permission, err error) error {
+	if code, _ := errors.AsType[*kerr.Error](err); code == kerr.ClusterAuthorizationFailed || code == kerr.TopicAuthorizationFailed {
+		return &explainedError{code, needs(permission)}
+	}
+	return err
+}
+
+func needs(permission Permission) string { return "this principal needs " + permission.String() }
+
+// nameDenials puts the missing permission in place of Kafka's "Authorization failed", in replies about many resources.
+func nameDenials(response kmsg.Response) {
+	described, ok := response.(*kmsg.DescribeConfigsResponse)
+	if !ok {
+		return
+	}
+	for i := range described.Resources {
+		switch resource := &described.Resources[i]; resource.ErrorCode {
+		case kerr.TopicAuthorizationFailed.Code:
+			resource.ErrorMessage = new(needs(onTopic(kmsg.ACLOperationDescribeConfigs, resource.ResourceName)))
+		case kerr.ClusterAuthorizationFailed.Code:
+			resource.ErrorMessage = new(needs(onCluster(kmsg.ACLOperationDescribeConfigs)))
+		}
+	}
 }
 
 type explainedError struct {

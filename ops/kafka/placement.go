@@ -27,19 +27,23 @@ type listedMove struct {
 	listedAt                   time.Time
 }
 
+// Below version 4, asking about a topic may create it.
+var metadataVersions = versions{4, 12}
+
+func metadataRequest(topics []string) *kmsg.MetadataRequest {
+	request := kmsg.NewPtrMetadataRequest()
+	if topics != nil {
+		request.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
+		for i := range topics {
+			request.Topics[i].Topic = &topics[i]
+		}
+	}
+	return request
+}
+
 // fetchMetadata reads the named topics, or with nil all of them, and learns where the brokers are.
 func (c *Cluster) fetchMetadata(ctx context.Context, topics []string) (*kmsg.MetadataResponse, error) {
-	// Below version 4, asking about a topic may create it.
-	response, err := askAny[*kmsg.MetadataResponse](ctx, c, func() kmsg.Request {
-		request := kmsg.NewPtrMetadataRequest()
-		if topics != nil {
-			request.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
-			for i := range topics {
-				request.Topics[i].Topic = &topics[i]
-			}
-		}
-		return request
-	}, versions{4, 12})
+	response, err := askAny[*kmsg.MetadataResponse](ctx, c, func() kmsg.Request { return metadataRequest(topics) }, metadataVersions)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +87,10 @@ func (r *reading) readPlacement(ctx context.Context) error {
 			r.markMoves(r.listMoves(ctx))
 		}
 	}
+	if err := r.checkNamedTopics(ctx); err != nil {
+		return err
+	}
+	r.checkMovingTopics(ctx, listed)
 	r.readAbsentBrokers(ctx)
 	if r.scope.Topics != nil {
 		wanted := make(map[string]bool, len(r.scope.Topics))
@@ -156,7 +164,7 @@ func (r *reading) listMoves(ctx context.Context) map[ops.TopicPartition]listedMo
 		err = brokerError(response.ErrorCode, response.ErrorMessage)
 	}
 	if err != nil {
-		r.miss(ops.PartMoves, "", blameController(err))
+		r.miss(ops.PartMoves, "", blameController(needing(onCluster(kmsg.ACLOperationDescribe), err)))
 		return nil
 	}
 	now, moves := r.Now(), map[ops.TopicPartition]listedMove{}

@@ -57,7 +57,7 @@ func (r *reading) readQuorum(ctx context.Context) {
 	}
 	quorum, err := r.describeQuorum(ctx)
 	if err != nil {
-		r.miss(ops.PartQuorum, "", blameController(err))
+		r.miss(ops.PartQuorum, "", blameController(needing(onCluster(kmsg.ACLOperationDescribe), err)))
 		return
 	}
 	r.write(func(s *ops.Snapshot) { s.Quorum = quorum })

@@ -35,9 +35,28 @@ func send[R kmsg.Response](ctx context.Context, c *Cluster, address string, requ
 	}
 	if err != nil {
 		var none R
-		return none, &addressError{address: address, cause: err}
+		return none, c.failureAt(ctx, address, err)
 	}
+	nameDenials(response)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.answered[address] = true
 	return response.(R), nil
+}
+
+// failureAt explains a failure. An address that has never answered is more likely set up wrongly than down.
+func (c *Cluster) failureAt(ctx context.Context, address string, err error) error {
+	failure := &addressError{address: address, cause: err}
+	c.mutex.Lock()
+	answered := c.answered[address]
+	if i := slices.IndexFunc(c.config.Bootstrap, func(seed string) bool { return c.answered[seed] }); i >= 0 && !answered && !slices.Contains(c.config.Bootstrap, address) {
+		failure.advertisedBy = c.config.Bootstrap[i]
+	}
+	c.mutex.Unlock()
+	if !answered {
+		failure.cause = c.dialer.explainHangUp(ctx, address, err)
+	}
+	return failure
 }
 
 // sendToBroker makes a request of one live broker.
@@ -89,7 +108,8 @@ func askAny[R kmsg.Response](ctx context.Context, c *Cluster, build func() kmsg.
 		}
 	}
 	var none R
-	return none, failures[0]
+	// That one address refuses a password says more than that another is down.
+	return none, failures[max(0, slices.IndexFunc(failures, isDiagnosed))]
 }
 
 // addresses returns every address worth trying, the best first.

@@ -54,7 +54,7 @@ func roundTrip(ctx context.Context, transport *kafkago.Transport, address string
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	if call.claimed.CompareAndSwap(false, true) {
+	if call.claimed.CompareAndSwap(false, true) || errors.Is(err, errSessionOver) {
 		return nil, notSentError{err}
 	}
 	return nil, err

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+)
+
+// resolve says which cluster, credentials and defaults a command line comes to. It connects to nothing.
+func resolve(t *testing.T, environment, line string) string {
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{
+		"config.yaml": `version: 1
+default: prod
+contexts:
+  prod: {bootstrap_server: "prod:1,prod:2", command_config: prod.properties, cluster_id: P, throttle: 7MB/s, hooks: {stop: halt}}
+  test: {bootstrap_server: "test:1", read_only: true}
+  file: {command_config: other.properties}`,
+		"prod.properties": "", "login.properties": "", "other.properties": "bootstrap.servers=other:1", "sim.json": `{"version":1,"cluster_id":"S","brokers":[{"id":1}]}`,
+	} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, flag := range append(targetFlags, throttleFlag) {
+		t.Setenv(flag.env, "")
+	}
+	for _, setting := range strings.Fields("KOPS_CONFIG=config.yaml " + environment) {
+		name, value, _ := strings.Cut(setting, "=")
+		t.Setenv(name, value)
+	}
+	s := newSession(t.Context(), []string{"kops"}, streams{out: io.Discard, err: io.Discard})
+	if err := s.dispatch(strings.Fields(line), func(*command) error { _, err := s.cluster(); return err }); err != nil {
+		return err.Error()
+	}
+	c := s.connection
+	return strings.Join(strings.Fields(fmt.Sprintln(c.place, "|", s.text("command-config"), c.expectedID, s.text("throttle"), s.text("rate"), s.text("stop-cmd"), c.readOnly, "|")), " ")
+}
+
+func TestClustersAreNeverMixed(t *testing.T) {
+	const prod = "context prod, prod:1 | prod.properties P 7MB/s halt |"
+	for _, c := range []struct{ environment, line, want string }{
+		{"", "check", prod},
+		{"KOPS_CONTEXT=test", "check", "context test, test:1 | context test is read-only |"},
+		{"KOPS_CONTEXT=test", "check --context prod", prod},
+		{"", "check --context file", "context file, other:1 | other.properties |"},
+		{"", "check --context prud", `did you mean "prod"`},
+		{"", "check --config absent.yaml", "cannot read absent.yaml"},
+
+		{"", "check --bootstrap-server other:1", "other:1 | |"},
+		{"KOPS_BOOTSTRAP_SERVER=other:1", "check", "other:1 | |"},
+		{"KOPS_CONTEXT=prod", "check --bootstrap-server other:1", "other:1 | |"},
+		{"KOPS_CONTEXT=prod", "check --sim sim.json", "simulated in sim.json | |"},
+		{"", "check --command-config other.properties", "other:1 | other.properties |"},
+		{"", "check --command-config login.properties", "no cluster is named"},
+		{"", "check --command-config other.properties --bootstrap-server near:1", "near:1 | other.properties |"},
+		{"KOPS_BOOTSTRAP_SERVER=other:1 KOPS_COMMAND_CONFIG=login.properties KOPS_SIM=sim.json", "check --context prod", prod},
+
+		{"KOPS_CONTEXT=prod KOPS_BOOTSTRAP_SERVER=other:1", "check", "the environment names both"},
+		{"KOPS_CONTEXT=prod KOPS_SIM=sim.json", "check", "both context prod and a simulated cluster"},
+		{"KOPS_CONTEXT=prod", "check --command-config other.properties", "choose with --bootstrap-server or --context"},
+		{"KOPS_BOOTSTRAP_SERVER=near:1", "check --command-config other.properties", "choose with --bootstrap-server or --context"},
+		{"KOPS_CONTEXT=file", "check --command-config other.properties", "may be another cluster's"},
+		{"", "check --context test --bootstrap-server other:1", "other:1 is not an address of context test"},
+		{"", "check --context prod --bootstrap-server tunnel:1", "context prod, tunnel:1 | prod.properties P"},
+		{"KOPS_CONTEXT=prod KOPS_BOOTSTRAP_SERVER=prod:2", "check", "context prod, prod:2 | prod.properties P"},
+		{"KOPS_CONTEXT=prod", "check --command-config login.properties", "context prod, prod:1 | login.properties P"},
+		{"", "check --bootstrap-server ann:hunter2@other:1", "cannot hold a login"},
+
+		{"KOPS_THROTTLE=8MB/s", "reassign execute", "P 8MB/s halt"},
+		{"KOPS_THROTTLE=8MB/s", "reassign execute --throttle 9MB/s", "P 9MB/s halt"},
+		{"", "runs undo", "P halt"},
+		{"", "reassign throttle --rate 1MB/s", "1MB/s halt"},
+	} {
+		t.Run(c.environment+" "+c.line, func(t *testing.T) {
+			if got := resolve(t, c.environment, c.line); !strings.Contains(got, c.want) || (strings.HasSuffix(c.want, "|") && got != c.want) {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,142 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Access is what a cluster says of the permissions that it was asked about. Those in neither list are held.
+type Access struct {
+	Denied []Permission
+	// Untold holds those about which this Kafka does not say.
+	Untold []Permission
+}
+
+// operations is Kafka's set of authorised operations, a bit for each.
+type operations int32
+
+const operationsUntold operations = math.MinInt32
+
+// CheckAccess asks which of these permissions the principal holds. It changes nothing.
+func (c *Cluster) CheckAccess(ctx context.Context, wanted []Permission) (Access, error) {
+	names := map[kmsg.ACLResourceType][]string{}
+	for _, permission := range wanted {
+		names[permission.resource] = append(names[permission.resource], permission.name)
+	}
+	cluster, clusterErr := c.clusterOperations(ctx)
+	topics, topicsErr := c.topicOperations(ctx, names[kmsg.ACLResourceTypeTopic])
+	groups, groupsErr := c.groupOperations(ctx, wanted)
+	if err := cmp.Or(clusterErr, topicsErr, groupsErr); err != nil {
+		return Access{}, fmt.Errorf("cannot check this principal's permissions: %w", err)
+	}
+	held := map[kmsg.ACLResourceType]map[string]operations{
+		kmsg.ACLResourceTypeCluster: {"": cluster}, kmsg.ACLResourceTypeTopic: topics, kmsg.ACLResourceTypeGroup: groups,
+	}
+	var access Access
+	for _, permission := range wanted {
+		switch allowed, exists := held[permission.resource][permission.name]; {
+		case !exists: // a topic that is not there is another guard's finding
+		case allowed == operationsUntold:
+			access.Untold = append(access.Untold, permission)
+		case allowed&(1<<permission.operation) == 0:
+			access.Denied = append(access.Denied, permission)
+		}
+	}
+	return access, nil
+}
+
+func (c *Cluster) clusterOperations(ctx context.Context) (operations, error) {
+	response, err := askAny[*kmsg.DescribeClusterResponse](ctx, c, func() kmsg.Request {
+		request := kmsg.NewPtrDescribeClusterRequest()
+		request.IncludeClusterAuthorizedOperations = true
+		return request
+	}, versions{0, 2})
+	if err == nil {
+		err = brokerError(response.ErrorCode, response.ErrorMessage)
+	}
+	switch {
+	case errors.Is(err, errUnsupported):
+		return operationsUntold, nil
+	case err != nil:
+		return 0, err
+	}
+	return operations(response.ClusterAuthorizedOperations), nil
+}
+
+func (c *Cluster) topicOperations(ctx context.Context, names []string) (map[string]operations, error) {
+	held := map[string]operations{}
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
+		return held, nil
+	}
+	// Below version 8 the reply has no operations, which reads as untold.
+	response, err := askAny[*kmsg.MetadataResponse](ctx, c, func() kmsg.Request {
+		request := metadataRequest(names)
+		request.IncludeTopicAuthorizedOperations = true
+		return request
+	}, metadataVersions)
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range response.Topics {
+		switch topic.ErrorCode {
+		case kerr.UnknownTopicOrPartition.Code, kerr.InvalidTopicException.Code:
+		case kerr.TopicAuthorizationFailed.Code:
+			held[valueOf(topic.Topic)] = 0
+		default:
+			held[valueOf(topic.Topic)] = operations(topic.AuthorizedOperations)
+		}
+	}
+	return held, nil
+}
+
+// groupOperations goes by refusals, which any broker gives. Only a group's
+// coordinator lists its operations, and looking for one can create the offsets topic.
+func (c *Cluster) groupOperations(ctx context.Context, wanted []Permission) (map[string]operations, error) {
+	toRead := map[string]bool{}
+	for _, permission := range wanted {
+		if permission.resource == kmsg.ACLResourceTypeGroup {
+			toRead[permission.name] = toRead[permission.name] || permission.operation == kmsg.ACLOperationRead
+		}
+	}
+	held, err := c.describableGroups(ctx, slices.Sorted(maps.Keys(toRead)))
+	maps.DeleteFunc(toRead, func(name string, read bool) bool { return !read || held[name] == 0 })
+	var mutex sync.Mutex
+	inParallel(toRead, func(name string, _ bool) {
+		// A heartbeat needs Read, and one from a member that does not exist does nothing.
+		response, failure := askAny[*kmsg.HeartbeatResponse](ctx, c, func() kmsg.Request {
+			return &kmsg.HeartbeatRequest{Group: name, Generation: -1, MemberID: "kops-permission-check"}
+		}, versions{0, 4})
+		mutex.Lock()
+		defer mutex.Unlock()
+		if err = cmp.Or(err, failure); failure == nil && response.ErrorCode != kerr.GroupAuthorizationFailed.Code {
+			held[name] |= 1 << kmsg.ACLOperationRead
+		}
+	})
+	return held, err
+}
+
+func (c *Cluster) describableGroups(ctx context.Context, names []string) (map[string]operations, error) {
+	held := map[string]operations{}
+	if len(names) == 0 {
+		return held, nil
+	}
+	response, err := askAny[*kmsg.DescribeGroupsResponse](ctx, c, func() kmsg.Request { return &kmsg.DescribeGroupsRequest{Groups: names} }, versions{0, 5})
+	if err != nil {
+		return nil, err
+	}
+	for _, group := range response.Groups {
+		if held[group.Group] = 0; group.ErrorCode != kerr.GroupAuthorizationFailed.Code {
+			held[group.Group] = 1 << kmsg.ACLOperationDescribe
+		}
+	}
+	return held, nil
+}
