@@ -103,13 +103,17 @@ func (l *layout) improve(eager bool) (goals *search, improved bool) {
 	if s.movable == 0 || s.isEven(margin) || !eager && s.isEven(1) {
 		return s, false
 	}
-	start, before := l.save(), s.unevenness()
-	s.converge()
+	start, before, wasLevel := l.save(), s.unevenness(), s.isLevel(1)
+	s = s.convergeInOrder()
 	even, gain, least := s.isEven(margin), s.gainSince(before), s.leastGain(before)
-	switch {
+	switch level, many := s.isLevel(1), s.movable > fewReplicas; {
+	case many && level && !wasLevel:
+		return s, true
+	case many && wasLevel && !level && gain <= before/2:
+		// A little topic spread is not worth uneven disks or counts.
 	case eager && (even || gain > least/2):
 		return s, true
-	case even && s.movable > fewReplicas, gain > max(least, before/2):
+	case even && many, gain > max(least, before/2):
 		return s, true
 	case (even || gain > least) && l.descentGains(start, least):
 		// Among few replicas, a search can gain a little by luck after the
@@ -118,6 +122,24 @@ func (l *layout) improve(eager bool) (goals *search, improved bool) {
 	}
 	l.restore(start)
 	return newSearch(l, true), false
+}
+
+// convergeInOrder converges, and if topic spread is left competing with disks
+// or counts, sees whether giving way would level them. Among few replicas it is
+// their sizes that keep loads uneven. The search returned measures the layout.
+func (s *search) convergeInOrder() *search {
+	s.converge()
+	if s.isLevel(margin) || !s.isCrowded() || s.movable <= fewReplicas {
+		return s
+	}
+	compromise, copied := s.save(), s.copied
+	if s.insist(); s.isLevel(1) {
+		return s
+	}
+	s.restore(compromise)
+	s = newSearch(s.layout, s.rebalancing)
+	s.copied = copied
+	return s
 }
 
 // gainSince returns the fall in unevenness, less the copying that it took.

@@ -29,6 +29,8 @@ func newGauge(load, share, worth float64) gauge {
 	return gauge{load: load, share: share, worth: worth, curve: worth / (20 * max(1, share))}
 }
 
+func (g *gauge) scaleWorth(factor float64) { g.worth, g.curve = factor*g.worth, factor*g.curve }
+
 // wholeRange returns the counts within a fraction of a share, or next to it.
 func wholeRange(share, fraction float64) bound {
 	return bound{

@@ -13,12 +13,15 @@ const (
 	// diskAim is tighter than tolerance, so that drifting sizes start no new plan.
 	diskAim = 0.008
 	// countAim need leave no such margin, as counts do not drift.
-	countAim = 0.009
+	countAim = 0.0099
+	// placingAim stands for countAim where only required copies move. The shares
+	// are then off the even ones already, by what those copies cannot reach.
+	placingAim = 0.002
 	// receiveAim is how far from even the bytes received in a drain may be.
 	receiveAim = 0.05
 	// crowdingTolerance is the part of all replicas that may be crowded.
 	crowdingTolerance = 0.005
-	crowdingAim       = 0.0048
+	crowdingAim       = 0.0049
 
 	// The worth of a goal is how much copying a unit of unevenness justifies.
 	// Where goals conflict, the one worth more wins.
@@ -96,10 +99,15 @@ func (s *search) setGoals() {
 }
 
 func (s *search) setCountGoals(counts *limits) {
-	shares := counts.shares(s.weight)
+	shares, worth, aim := counts.shares(s.weight), countWorth, countAim
+	if !s.rebalancing {
+		// With few replicas to choose from, disks and topics stay uneven and pull
+		// together against the counts, which small replicas can still make even.
+		worth, aim = countWorth+crowdingWorth, placingAim
+	}
 	for _, b := range s.open {
-		g := newGauge(float64(s.brokers[b].load.Replicas), shares[b], countWorth)
-		g.aim, g.tolerance = wholeRange(g.share, countAim), tolerance*g.share
+		g := newGauge(float64(s.brokers[b].load.Replicas), shares[b], worth)
+		g.aim, g.tolerance = wholeRange(g.share, aim), tolerance*g.share
 		s.scales[b].count, s.scales[b].portion = g, shares[b]/max(1, counts.total)
 	}
 }
@@ -149,7 +157,12 @@ func (s *search) unevenness() float64 {
 
 // isEven reports whether every goal is met, with disks within this fraction of their tolerance.
 func (s *search) isEven(fraction float64) bool {
-	return !s.isCrowded() && !slices.ContainsFunc(s.open, func(b int) bool {
+	return !s.isCrowded() && s.isLevel(fraction)
+}
+
+// isLevel is isEven for disks and replica counts alone.
+func (s *search) isLevel(fraction float64) bool {
+	return !slices.ContainsFunc(s.open, func(b int) bool {
 		return !s.scales[b].disk.isEven(fraction) || !s.scales[b].count.isEven(1)
 	})
 }

@@ -65,6 +65,45 @@ func TestQuality(t *testing.T) {
 	}
 }
 
+// Skewed topics need copies that the floor does not count, and their smallest partitions should make them.
+func TestGrowingASkewedClusterStaysNearTheFloor(t *testing.T) {
+	var ratios []float64
+	for seed := range uint64(8) {
+		s := scenario{shape: shape{brokers: 8, empty: 3, racks: 2, partitions: 2000, factors: three, skew: 0.3}}
+		c := s.shape.generate(seed)
+		result, err := placement.Plan(c.Snapshot, everything)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, overFloor := s.measure(c, result)
+		ratios = append(ratios, overFloor)
+	}
+	if mean(ratios) > 1.09 {
+		t.Errorf("copied %.3f of the floor, a mean of %.3f", ratios, mean(ratios))
+	}
+}
+
+// Unequal racks with mixed factors force some crowding, which must not cost even disks or counts.
+func TestTopicSpreadGivesWayToDisksAndCounts(t *testing.T) {
+	for seed := range uint64(6) {
+		c := shape{brokers: 6, empty: 2, racks: 3, partitions: 1600, factors: []int{2, 3, 3}, skew: 0.3}.generate(seed)
+		if result := c.run(t, everything); hasNote(result, "replica counts stay uneven") {
+			t.Errorf("seed %d: %q", seed, result.Notes)
+		}
+		wantTargets(t, c.run(t, everything).Moves)
+	}
+}
+
+func TestDrainEvensCountsWhereDisksStayUneven(t *testing.T) {
+	for seed := range uint64(6) {
+		c := shape{brokers: 12, racks: 2, partitions: 3000, factors: []int{2, 3, 3}}.generate(seed)
+		c.run(t, placement.Request{Drain: ids{11, 12}})
+		if after := c.score(ids{11, 12}); after.replicas > 0.7 {
+			t.Errorf("seed %d: %+v", seed, after)
+		}
+	}
+}
+
 func TestBudgetIsSpentOnTheDeficit(t *testing.T) {
 	c := scenarios[0].shape.generate(3)
 	before := c.score(nil)

@@ -3,8 +3,11 @@ package placement
 import "math"
 
 const (
-	// sweeps is how many passes it takes to go from soft goals to hard ones.
-	sweeps = 24
+	// Going from soft goals to hard ones takes as many passes, within these
+	// bounds, as make this many visits to a replica.
+	fewestSweeps, mostSweeps, visits = 24, 72, 3_000_000
+	// insistence multiplies the worth of disks and counts when topic spread has outbid them.
+	insistence = 16.0
 	// softest and hardest are the distances from a share, as a fraction of it,
 	// at which the first and last of those passes charge a goal's whole worth.
 	softest, hardest = 16.0, 0.1
@@ -28,11 +31,30 @@ func (s *search) soften(fraction float64) {
 // converge meets the goals for the least copying. Goals start soft, so that a
 // good move is not barred by a full broker that a later move would relieve.
 // After each pass a broker's prices rise or fall by how far it missed.
-func (s *search) converge() {
+func (s *search) converge() { s.harden(softest) }
+
+// insist converges with disks and counts worth so much that topic spread, the
+// lesser goal, has to give way. The charges start no steeper than usual.
+func (s *search) insist() {
+	s.scaleWorth(insistence)
+	s.harden(insistence * softest)
+	s.scaleWorth(1 / insistence)
+}
+
+func (s *search) scaleWorth(factor float64) {
+	for _, b := range s.open {
+		s.scales[b].disk.scaleWorth(factor)
+		s.scales[b].count.scaleWorth(factor)
+	}
+}
+
+// harden makes the passes of converge, starting from this softness.
+func (s *search) harden(from float64) {
+	sweeps := max(fewestSweeps, min(mostSweeps, visits/s.movable))
 	s.crowdingPrice = 0.5
 	for pass := range sweeps {
-		progress := float64(pass) / (sweeps - 1)
-		s.soften(between(softest, hardest, progress))
+		progress := float64(pass) / float64(sweeps-1)
+		s.soften(between(from, hardest, progress))
 		s.sweep()
 		for _, b := range s.open {
 			s.scales[b].disk.learn()

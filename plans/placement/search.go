@@ -67,7 +67,7 @@ func newSearch(l *layout, rebalancing bool) *search {
 		}
 	}
 	// A small cluster has few good moves, and time to look at them all.
-	s.tries = max(4, 100_000/max(1, s.movable))
+	s.tries = max(4, 400_000/max(1, s.movable))
 	s.soften(0)
 	return s
 }
@@ -126,6 +126,9 @@ func (s *search) sweep() (moved int) {
 		s.enter(t)
 		for i := range t.partitions {
 			moved += s.visit(&t.partitions[i])
+		}
+		if s.rebalancing && s.movable <= manyReplicas {
+			moved += s.exchange(t)
 		}
 		s.leave(t)
 	}

@@ -46,10 +46,7 @@ func (s *search) swap(first, second replica) bool {
 	if s.scales[a].disk.slope == s.scales[b].disk.slope {
 		return false
 	}
-	difference := s.size(first.partition) - s.size(second.partition)
-	cost := rounding + s.scales[a].disk.change(-difference) + s.scales[b].disk.change(difference) +
-		s.copyCost(first.partition, b) - s.copyCost(first.partition, a) +
-		s.copyCost(second.partition, a) - s.copyCost(second.partition, b)
+	cost := s.swapCost(first, second)
 	if cost >= 0 || !s.canMove(first.partition, first.slot, b) {
 		return false
 	}
@@ -64,6 +61,15 @@ func (s *search) swap(first, second replica) bool {
 	}
 	s.relocate(first, a)
 	return false
+}
+
+// swapCost returns what exchanging the brokers of two replicas adds to the cost of disks and copying.
+func (s *search) swapCost(first, second replica) float64 {
+	a, b := first.broker(), second.broker()
+	difference := s.size(first.partition) - s.size(second.partition)
+	return rounding + s.scales[a].disk.change(-difference) + s.scales[b].disk.change(difference) +
+		s.copyCost(first.partition, b) - s.copyCost(first.partition, a) +
+		s.copyCost(second.partition, a) - s.copyCost(second.partition, b)
 }
 
 // copyCost returns the charge for having the partition on a broker.
