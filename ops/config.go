@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Config keys that several guards read.
@@ -38,6 +40,35 @@ type ConfigValue = *string
 
 // SameValue reports whether two overrides are equal. Unset differs from empty.
 func SameValue(a, b ConfigValue) bool { return a == b || (a != nil && b != nil && *a == *b) }
+
+// sameSetting reports whether Kafka reads two overrides of a key alike. It
+// reports a value as it parsed it, so 0.50 comes back as 0.5. Throttles are
+// compared as text, since they are put back exactly.
+func sameSetting(key string, a, b ConfigValue) bool {
+	if same := SameValue(a, b); same || a == nil || b == nil || IsThrottleKey(key) {
+		return same
+	}
+	return slices.EqualFunc(strings.Split(*a, ","), strings.Split(*b, ","), func(a, b string) bool { return parsedForm(a) == parsedForm(b) })
+}
+
+func parsedForm(text string) string {
+	text = strings.TrimSpace(text)
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return strconv.FormatInt(whole, 10)
+	}
+	if fraction, err := strconv.ParseFloat(text, 64); err == nil {
+		return strconv.FormatFloat(fraction, 'f', -1, 64)
+	}
+	if lower := strings.ToLower(text); lower == "true" || lower == "false" {
+		return lower
+	}
+	return text
+}
+
+var sensitiveKey = regexp.MustCompile(`(?i)pas+w|passphrase|secret|credential|jaas|certificate|[._]key$`)
+
+// IsSensitiveKey reports whether a key's name says that it holds a secret. A broker may mark others.
+func IsSensitiveKey(key string) bool { return sensitiveKey.MatchString(key) }
 
 // ShowValue writes an override for people.
 func ShowValue(value ConfigValue) string {

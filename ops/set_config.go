@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 )
@@ -91,7 +92,25 @@ func (c SetConfig) String() string {
 // Holds implements Action.
 func (c SetConfig) Holds(s *Snapshot) bool {
 	configs, readable := s.ConfigsOf(c.Resource)
-	return readable && SameValue(configs.Value(c.Key), c.To)
+	return readable && sameSetting(c.Key, configs.Value(c.Key), c.To) && (c.Resource.Type != DefaultsResource || c.reachedEveryBroker(s))
+}
+
+// reachedEveryBroker reads a default back on each live broker, since each learns of it in its own time.
+func (c SetConfig) reachedEveryBroker(s *Snapshot) bool {
+	for i := range s.Brokers {
+		setting, described := s.Brokers[i].Settings[c.Key]
+		hidden := len(setting.Chain) == 0 && setting.Source == FromBroker
+		if described && !hidden && !s.Brokers[i].Down && !sameSetting(c.Key, setting.at(c.Key, FromBrokerDefault), c.To) {
+			return false
+		}
+	}
+	return true
+}
+
+// ConfigValidator asks the brokers whether they would accept changes, and makes none. Only a real cluster has one.
+type ConfigValidator interface {
+	// ValidateConfigs returns one result for each change. Applied means that it would be.
+	ValidateConfigs(ctx context.Context, changes []SetConfig) []Result
 }
 
 // Inverse implements Action.
@@ -121,7 +140,7 @@ func guardConfigs(s *Snapshot, changes []SetConfig, _ Job) []Finding {
 			findings = append(findings, CodeBrokerDown.OnBroker(resource.Broker(), "is down, so its settings cannot be changed"))
 		case !readable:
 			// Guard has reported the gap.
-		case !SameValue(now, change.From) && !SameValue(now, change.To):
+		case !sameSetting(change.Key, now, change.From) && !sameSetting(change.Key, now, change.To):
 			findings = append(findings, CodeConfigChanged.On(resource.Name, "%s is %s, not %s", change.Subject(), ShowValue(now), ShowValue(change.From)))
 		}
 	}

@@ -6,6 +6,20 @@ import (
 	"strconv"
 )
 
+// The topic keys that decide what a topic keeps.
+const (
+	PolicyKey        = "cleanup.policy"
+	TimeKey          = "retention.ms"
+	SizeKey          = "retention.bytes"
+	LocalTimeKey     = "local.retention.ms"
+	LocalSizeKey     = "local.retention.bytes"
+	SegmentSizeKey   = "segment.bytes"
+	TieringKey       = "remote.storage.enable"
+	CopyDisabledKey  = "remote.log.copy.disable"
+	TombstoneTimeKey = "delete.retention.ms"
+	CompactionLagKey = "min.compaction.lag.ms"
+)
+
 // Inheritance says where a topic key gets its value when the topic does not set it.
 type Inheritance struct {
 	// BrokerKeys are the broker configs behind the key, strongest first.
@@ -15,16 +29,19 @@ type Inheritance struct {
 
 // TopicKeys holds the topic settings that kops reasons about.
 var TopicKeys = map[string]Inheritance{
-	MinISRKey:               {[]string{MinISRKey}, "1"},
-	UncleanElectionKey:      {[]string{UncleanElectionKey}, "false"},
-	"cleanup.policy":        {[]string{"log.cleanup.policy"}, "delete"},
-	"retention.ms":          {[]string{"log.retention.ms", "log.retention.minutes", "log.retention.hours"}, "604800000"},
-	"retention.bytes":       {[]string{"log.retention.bytes"}, "-1"},
-	"local.retention.ms":    {[]string{"log.local.retention.ms"}, "-2"},
-	"local.retention.bytes": {[]string{"log.local.retention.bytes"}, "-2"},
-	"segment.bytes":         {[]string{"log.segment.bytes"}, "1073741824"},
-	"segment.ms":            {[]string{"log.roll.ms", "log.roll.hours"}, "604800000"},
-	"remote.storage.enable": {nil, "false"},
+	MinISRKey:          {[]string{MinISRKey}, "1"},
+	UncleanElectionKey: {[]string{UncleanElectionKey}, "false"},
+	TieringKey:         {nil, "false"},
+	CopyDisabledKey:    {nil, "false"},
+	TombstoneTimeKey:   {[]string{"log.cleaner.delete.retention.ms"}, "86400000"},
+	CompactionLagKey:   {[]string{"log.cleaner.min.compaction.lag.ms"}, "0"},
+	PolicyKey:          {[]string{"log.cleanup.policy"}, "delete"},
+	TimeKey:            {[]string{"log.retention.ms", "log.retention.minutes", "log.retention.hours"}, "604800000"},
+	SizeKey:            {[]string{"log.retention.bytes"}, "-1"},
+	LocalTimeKey:       {[]string{"log.local.retention.ms"}, "-2"},
+	LocalSizeKey:       {[]string{"log.local.retention.bytes"}, "-2"},
+	SegmentSizeKey:     {[]string{"log.segment.bytes"}, "1073741824"},
+	"segment.ms":       {[]string{"log.roll.ms", "log.roll.hours"}, "604800000"},
 }
 
 // millisecondsPer holds the broker keys that count in a larger unit than their topic key.
@@ -36,14 +53,44 @@ var millisecondsPer = map[string]int64{
 
 var sourceOrder = []Source{FromTopic, FromBroker, FromBrokerDefault, FromStatic, FromBuiltIn}
 
+// Inherited returns what a topic with no override of one of TopicKeys gets from
+// a broker with these settings. A topic's own chain cannot tell: Kafka leaves
+// log.retention.hours out of it, and calls the value built in.
+func (broker Settings) Inherited(key string) Setting {
+	inheritance := TopicKeys[key]
+	setting := Setting{Value: inheritance.BuiltIn, Source: FromBuiltIn}
+	for _, brokerKey := range inheritance.BrokerKeys {
+		for _, link := range broker[brokerKey].links(brokerKey) {
+			if link.Source != FromBuiltIn {
+				setting = setting.With(key, link, &link.Value)
+			}
+		}
+	}
+	return setting
+}
+
+// links returns the chain, or where none was read, the one place that is known.
+func (s Setting) links(key string) []Synonym {
+	if len(s.Chain) == 0 && s.Source != "" {
+		return []Synonym{{Key: key, Value: s.Value, Source: s.Source}}
+	}
+	return s.Chain
+}
+
+// at returns what one source sets the key to, whether or not a stronger one hides it.
+func (s Setting) at(key string, source Source) ConfigValue {
+	for _, link := range s.links(key) {
+		if link.Key == key && link.Source == source {
+			return &link.Value
+		}
+	}
+	return nil
+}
+
 // With returns what the setting of a key would be once one place in its chain
 // is set, or dropped by a nil value.
 func (s Setting) With(key string, place Synonym, value ConfigValue) Setting {
-	chain := slices.Clone(s.Chain)
-	if len(chain) == 0 && s.Source != "" {
-		chain = []Synonym{{Key: key, Value: s.Value, Source: s.Source}}
-	}
-	chain = slices.DeleteFunc(chain, func(link Synonym) bool { return link.Key == place.Key && link.Source == place.Source })
+	chain := slices.DeleteFunc(slices.Clone(s.links(key)), func(link Synonym) bool { return link.Key == place.Key && link.Source == place.Source })
 	if value != nil {
 		place.Value = *value
 		chain = append(chain, place)

@@ -12,8 +12,12 @@ import (
 
 func init() { perform((*Cluster).setConfigs) }
 
-// resourcesPerRequest keeps a change under the controller's cap of 10,000 records, and a reply small.
-const resourcesPerRequest = 1000
+const (
+	// resourcesPerRequest keeps a reply small.
+	resourcesPerRequest = 1000
+	// keysPerRequest is the controller's cap on the records of one change.
+	keysPerRequest = 10_000
+)
 
 var sources = map[kmsg.ConfigSource]ops.Source{
 	kmsg.ConfigSourceDynamicTopicConfig:         ops.FromTopic,
@@ -110,11 +114,23 @@ func (c *Cluster) setConfigs(ctx context.Context, changes []ops.SetConfig) []err
 	return errs
 }
 
+// ValidateConfigs implements ops.ConfigValidator.
+func (c *Cluster) ValidateConfigs(ctx context.Context, changes []ops.SetConfig) []ops.Result {
+	failures := c.alterConfigs(ctx, changes, true)
+	results := make([]ops.Result, len(changes))
+	for i, change := range changes {
+		results[i] = resultOf(failures[change.Resource])
+	}
+	return results
+}
+
 // alterConfigs makes the changes, atomically for each resource, and returns each resource's error.
 func (c *Cluster) alterConfigs(ctx context.Context, changes []ops.SetConfig, validateOnly bool) map[ops.Resource]error {
 	byResource := map[ops.Resource][]ops.SetConfig{}
+	mostKeys := 1
 	for _, change := range changes {
 		byResource[change.Resource] = append(byResource[change.Resource], change)
+		mostKeys = max(mostKeys, len(byResource[change.Resource]))
 	}
 	// A broker's own configs must go through that broker. The rest share requests.
 	batches := map[int][]ops.Resource{}
@@ -126,7 +142,7 @@ func (c *Cluster) alterConfigs(ctx context.Context, changes []ops.SetConfig, val
 			shared = append(shared, resource)
 		}
 	}
-	for resources := range slices.Chunk(shared, resourcesPerRequest) {
+	for resources := range slices.Chunk(shared, max(1, min(resourcesPerRequest, keysPerRequest/mostKeys))) {
 		batches[len(batches)] = resources
 	}
 	outcomes := make([]map[ops.Resource]error, len(batches))

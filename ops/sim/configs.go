@@ -54,20 +54,8 @@ func withSetting(settings ops.Settings, key string, place ops.Synonym, value ops
 func (c *Cluster) inheritedSettings() ops.Settings {
 	settings := ops.Settings{}
 	broker := c.answeringBroker()
-	for key, inheritance := range ops.TopicKeys {
-		setting := ops.Setting{Value: inheritance.BuiltIn, Source: ops.FromBuiltIn}
-		for _, brokerKey := range inheritance.BrokerKeys {
-			own := broker.Settings[brokerKey]
-			if len(own.Chain) == 0 && own.Source != "" {
-				own.Chain = []ops.Synonym{{Key: brokerKey, Value: own.Value, Source: own.Source}}
-			}
-			for _, link := range own.Chain {
-				if link.Source != ops.FromBuiltIn {
-					setting = setting.With(key, link, &link.Value)
-				}
-			}
-		}
-		settings[key] = setting
+	for key := range ops.TopicKeys {
+		settings[key] = broker.Settings.Inherited(key)
 	}
 	return settings
 }
@@ -93,6 +81,10 @@ func (c *Cluster) setConfig(change ops.SetConfig) ops.Result {
 		// Throttle lists change with every move, and no guard reads them as settings.
 		if !ops.IsThrottleKey(change.Key) {
 			topic.Settings = withSetting(topic.Settings, change.Key, ops.Synonym{Key: change.Key, Source: ops.FromTopic}, change.To)
+			// A chain that was read from Kafka may lack the broker's value.
+			if inherited := c.answeringBroker().Settings.Inherited(change.Key); change.To == nil && inherited.Source != ops.FromBuiltIn {
+				topic.Settings[change.Key] = inherited
+			}
 		}
 	case ops.BrokerResource:
 		if !c.state.IsUp(change.Resource.Broker()) {
