@@ -34,7 +34,7 @@ type Brief struct {
 	// Exclusive procedures hold the operator lock.
 	Exclusive bool
 	// Rescue procedures act on another run's work while it goes on.
-	Rescue       bool
+	Rescue bool
 	// Final procedures cannot simply be undone once they are done.
 	Final        bool
 	Irreversible []Irreversible
