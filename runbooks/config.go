@@ -106,6 +106,7 @@ func (c Configure) Assess(s *ops.Snapshot) retention.Assessment {
 func (c Configure) Preflight(s *ops.Snapshot) []ops.Finding {
 	pending := c.Pending(s)
 	findings := append(ops.Guard(s, ops.Batch(pending), ops.Job{}), c.judge(s, pending)...)
+	findings = append(findings, c.checkStages(s, pending)...)
 	for _, kept := range c.Kept {
 		findings = append(findings, CodeNotUndone.On(kept, "%s", kept))
 	}

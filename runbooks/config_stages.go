@@ -42,6 +42,21 @@ func (g Staging) check(cuts map[string]retention.Cut) error {
 	return nil
 }
 
+// checkStages refuses stages that lead to another limit than the change now does, since they could dip below it.
+func (c Configure) checkStages(s *ops.Snapshot, pending []ops.SetConfig) []ops.Finding {
+	if len(c.Staging.FromMs) == 0 {
+		return nil
+	}
+	var findings []ops.Finding
+	for _, effect := range retention.Effects(s, pending) {
+		name := effect.Topic.Name
+		if cut, falls := c.Cuts[name]; falls && c.Staging.stagesBefore(name, cut) > 0 && cut.Time.Below(effect.Cut.Time) {
+			findings = append(findings, CodeUnpreviewedLoss.On(name, "the stages of topic %s lead down to %s, and the change ends at %s", name, cut.Time.Time(), effect.After.Time.Time()))
+		}
+	}
+	return findings
+}
+
 // stages splits the changes. The keys that are not staged go first, in one request with the first time limit.
 func (c Configure) stages() [][]ops.SetConfig {
 	stages := make([][]ops.SetConfig, 1)

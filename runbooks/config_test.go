@@ -148,6 +148,11 @@ func TestAPlanNeverCutsMoreThanItShowed(t *testing.T) {
 			defer b.meddle(ops.SetConfig{Resource: defaults, Key: "log.retention.ms", To: new("-1")})
 			return b.plan(0, ordersTopic, "retention.ms=9d")
 		},
+		"the stages dip below the end": func(b configBench) Configure {
+			plan := b.plan(24*time.Hour, ordersTopic, "retention.ms=2d")
+			plan.Changes[0].To = new("432000000")
+			return plan
+		},
 		"the topic is another": func(b configBench) Configure {
 			defer func() { b.look().Topic("orders").ID = "third" }()
 			return b.plan(0, ordersTopic, "retention.ms=2d")
