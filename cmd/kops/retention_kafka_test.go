@@ -195,9 +195,8 @@ func keysAndValues(l *lab) {
 
 	l.tool("configs", "--alter", "--broker", "1", "--add-config", "listener.name.spare.ssl.key.password="+secret)
 	seen := l.kops(2, "config", "set", "--broker", "1", "listener.name.spare.ssl.key.password="+secret, "--execute", "--yes")
-	l.eventually("the secret to be listed", func() bool {
-		return strings.Contains(l.kops(0, "config", "describe", "--broker", "1"), "password = [hidden] (broker)")
-	})
+	l.eventually("the secret to be listed", func() bool { return strings.Contains(l.configs(), "spare.ssl.key.password") })
+	l.wantText(l.kops(0, "config", "describe", "--broker", "1"), `password = \[hidden\] \(broker\)`)
 	seen += l.kops(0, "config", "describe", "--broker", "1", "--all", "--output", "json")
 	l.must(filepath.WalkDir(l.path("state"), func(path string, _ fs.DirEntry, err error) error {
 		text, _ := os.ReadFile(path) // a directory has no text

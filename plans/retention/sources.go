@@ -3,6 +3,7 @@ package retention
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"kops/ops"
 	"kops/plans"
@@ -90,7 +91,9 @@ func (v Values) List(resource ops.Resource, keys []string, all bool) ([]Value, e
 // With returns the value that is in force with this override, or with none. Its Source is empty if that is unknown.
 func (v Values) With(resource ops.Resource, key string, override ops.ConfigValue) Value {
 	setting, own := v.Settings(resource)[key], ownSources[resource.Type]
-	value := Value{Key: key, Static: setting.ReadOnly && !ops.IsThrottleKey(key), Sensitive: setting.Sensitive || ops.IsSensitiveKey(key)}
+	value := Value{Key: key, Sensitive: setting.Sensitive || ops.IsSensitiveKey(key)}
+	// Kafka calls throttles and listeners' keys read-only, and lets them be changed.
+	value.Static = setting.ReadOnly && !ops.IsThrottleKey(key) && !strings.HasPrefix(key, "listener.name.")
 	topicKey := TopicKey(resource.Type, key)
 	if resource.Type == ops.DefaultsResource && setting.Source == ops.FromBroker {
 		setting = setting.With(key, ops.Synonym{Key: key, Source: ops.FromBroker}, nil) // one broker's own value is no default
