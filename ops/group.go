@@ -2,6 +2,12 @@ package ops
 
 import "strings"
 
+// LockGroup is the group whose one seat is the operator lock. It is never listed, and never a target.
+const LockGroup = "kops-operator-lock"
+
+// PartCommitLogs adds each group's CommitLog to PartGroups. It reads records, so it is for watching and not for listing.
+const PartCommitLogs Part = 1 << 15
+
 // Group is a consumer group, or any other kind of coordinator group.
 type Group struct {
 	Name string
@@ -13,6 +19,17 @@ type Group struct {
 	// Members is empty for an inactive group. A member that could not be described has no details.
 	Members []Member
 	Offsets map[TopicPartition]Commit
+	// CommitLog is nil unless PartCommitLogs was read of a real cluster.
+	CommitLog *CommitLog
+}
+
+// CommitLog is what the tail of Kafka's offsets topic says of a group. Only
+// there does a consumer show that commits the same offset again and again.
+type CommitLog struct {
+	// From and End bound the offsets that were searched, and Latest is the group's last commit among them, or -1.
+	From, End, Latest int64
+	// Unread, if set, says why the log could not be searched.
+	Unread string
 }
 
 // Member is a live member of a group.
@@ -34,4 +51,37 @@ type Commit struct {
 func (g *Group) IsActive() bool {
 	idle := g.State == "" || strings.EqualFold(g.State, "Empty") || strings.EqualFold(g.State, "Dead")
 	return len(g.Members) > 0 || !idle
+}
+
+// KeepsOffsets reports whether the group reads by committed offsets. Share groups and Connect workers do not.
+func (g *Group) KeepsOffsets() bool {
+	return g.Type != "share" && (g.Protocol == "" || g.Protocol == "consumer" || g.Type == "streams")
+}
+
+// Position returns the commit that stands in a partition, or nil if there is none. The group may be nil.
+func (g *Group) Position(key TopicPartition) *Commit {
+	if g == nil {
+		return nil
+	}
+	commit, found := g.Offsets[key]
+	if !found || commit.Offset < 0 {
+		return nil
+	}
+	return &Commit{Offset: commit.Offset, Metadata: commit.Metadata}
+}
+
+// GroupNames returns the names of the groups, sorted.
+func (s *Snapshot) GroupNames() []string {
+	names := make([]string, len(s.Groups))
+	for i := range s.Groups {
+		names[i] = s.Groups[i].Name
+	}
+	return names
+}
+
+func (m Member) String() string {
+	if m.ClientID == "" && m.Host == "" {
+		return "an undescribed member"
+	}
+	return m.ClientID + " at " + strings.TrimPrefix(m.Host, "/")
 }

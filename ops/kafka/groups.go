@@ -29,7 +29,7 @@ func (r *reading) readGroups(ctx context.Context) {
 	found := 0
 	inParallel(r.live, func(id ops.BrokerID, address string) {
 		groups, err := r.listGroups(ctx, address, func(name string) bool {
-			return name != lockGroup && (r.scope.Groups == nil || wanted[name])
+			return name != ops.LockGroup && (r.scope.Groups == nil || wanted[name])
 		})
 		r.readMembers(ctx, address, groups)
 		r.readCommits(ctx, address, groups)
@@ -42,12 +42,17 @@ func (r *reading) readGroups(ctx context.Context) {
 			}
 		})
 	})
-	// Two brokers list a group while its coordinator changes; the one that sees members is the safer to believe.
+	// Two brokers list a group while its coordinator changes; the one that sees members, or else commits, is the safer to believe.
 	r.write(func(s *ops.Snapshot) {
-		slices.SortFunc(s.Groups, func(a, b ops.Group) int { return cmp.Or(cmp.Compare(a.Name, b.Name), len(b.Members)-len(a.Members)) })
+		slices.SortFunc(s.Groups, func(a, b ops.Group) int {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), len(b.Members)-len(a.Members), len(b.Offsets)-len(a.Offsets))
+		})
 		s.Groups = slices.CompactFunc(s.Groups, func(a, b ops.Group) bool { return a.Name == b.Name })
 		found = len(s.Groups)
 	})
+	if r.scope.Parts&ops.PartCommitLogs != 0 {
+		r.readCommitLogs(ctx)
+	}
 	if r.scope.Groups == nil || found < len(wanted) {
 		for _, err := range append(unlisted, r.checkListing(ctx)) {
 			if err != nil {
