@@ -218,17 +218,21 @@ func (c *Configure) foresee(ctx context.Context, cluster ops.Cluster, s *ops.Sna
 
 // ConfigResult is what became of the changes to one resource.
 type ConfigResult struct {
-	Resource ops.Resource
+	Resource ops.Resource `json:"resource"`
 	// Holds means that the cluster shows all of them.
-	Holds  bool
-	Detail string
+	Holds  bool   `json:"as_planned"`
+	Detail string `json:"detail"`
 }
 
-// Results reads the cluster again, and returns each resource's result, the unfinished ones first.
+// Results returns each resource's result, the unfinished ones first. It reads the cluster unless the run has read everything back.
 func (c Configure) Results(ctx context.Context, cluster ops.Cluster, h *History) ([]ConfigResult, error) {
-	s, err := cluster.Observe(ctx, readBackScope(c.Changes))
-	if err != nil {
-		return nil, err
+	holds := func(ops.SetConfig) bool { return true }
+	if !h.Finished(lastStage) {
+		s, err := cluster.Observe(ctx, readBackScope(c.Changes))
+		if err != nil {
+			return nil, err
+		}
+		holds = func(change ops.SetConfig) bool { return change.Holds(s) }
 	}
 	var results []ConfigResult
 	for _, change := range c.Changes {
@@ -236,9 +240,7 @@ func (c Configure) Results(ctx context.Context, cluster ops.Cluster, h *History)
 			results = append(results, ConfigResult{change.Resource, true, "already as planned"})
 		}
 		result, last := &results[len(results)-1], h.Last(change)
-		// The run has read its changes back, and a broker that trails may not show them yet.
-		shown := h.Finished(lastStage) || change.Holds(s)
-		switch {
+		switch shown := holds(change); {
 		case !result.Holds || (shown && last == nil):
 		case shown:
 			result.Detail = "changed"

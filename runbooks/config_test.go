@@ -211,3 +211,35 @@ func TestManyTopicsShareSearchesAndOneBatch(t *testing.T) {
 		t.Fatalf("it took %d batches and %d searches", len(intents), b.timed.searches)
 	}
 }
+
+// rejecting is a cluster whose brokers reject every change to one resource.
+type rejecting struct {
+	ops.Cluster
+	resource ops.Resource
+}
+
+func (c rejecting) Apply(ctx context.Context, actions []ops.Action) (results []ops.Result) {
+	for _, change := range ops.Only[ops.SetConfig](actions) {
+		if change.Resource == c.resource {
+			results = append(results, ops.Result{Outcome: ops.Rejected, Reason: "denied"})
+		} else {
+			results = append(results, c.Cluster.Apply(ctx, []ops.Action{change})...)
+		}
+	}
+	return results
+}
+
+func TestEachTopicHasItsOwnResult(t *testing.T) {
+	b := newConfigBench(t)
+	plan, before := b.plan(0, ordersTopic, "segment.ms=1h"), b.state()
+	plan.Changes = append(plan.Changes, b.plan(0, ops.OfTopic("clicks"), "segment.ms=1h").Changes...)
+	b.engine.Cluster = rejecting{b.Cluster, ops.OfTopic("clicks")}
+	run := b.newRun(plan)
+	b.drive(t.Context(), run, Failed)
+	results, err := plan.Results(t.Context(), b.Cluster, run.History())
+	if want := []ConfigResult{{ops.OfTopic("clicks"), false, "rejected: denied"}, {ordersTopic, true, "changed"}}; err != nil || !slices.Equal(results, want) {
+		t.Fatalf("the results are %+v (%v), want %+v", results, err, want)
+	}
+	b.drive(t.Context(), b.undo(run), Done)
+	b.wantState(before)
+}

@@ -182,14 +182,18 @@ func (s *session) showGrowth(a retention.Assessment) {
 	s.out.More("  ", len(disks)-shown)
 }
 
-// showConfigResults leaves JSON alone, where the intent and result events say the same.
+type configResults struct {
+	Type    string                  `json:"type"`
+	Results []runbooks.ConfigResult `json:"results"`
+}
+
 func (s *session) showConfigResults(plan runbooks.Configure, run *runbooks.Run) error {
-	if s.wantsJSON() {
-		return nil
-	}
 	results, err := plan.Results(context.WithoutCancel(s.ctx), s.connection.cluster, run.History())
 	if err != nil {
 		return err
+	}
+	if s.wantsJSON() {
+		return writeJSON(s, configResults{"results", results})
 	}
 	shown, finished := s.out.Shown(len(results), rowsShown), 0
 	for i, result := range results {
