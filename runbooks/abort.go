@@ -2,6 +2,7 @@ package runbooks
 
 import (
 	"slices"
+	"time"
 
 	"kops/ops"
 )
@@ -29,4 +30,13 @@ func abortSteps(procedure Procedure, h *History) []Step {
 		steps = append(steps, newThrottler(Pace{}).releaseStep(abortPrefix+"restore-throttles"))
 	}
 	return steps
+}
+
+// Abandon closes a run as it stands, for one whose work another run takes over or has taken down.
+func (r *Run) Abandon(approval Approval, reason string, now time.Time) error {
+	approval.Abort, approval.Waivers, approval.Confirmed = true, nil, nil
+	return r.record(
+		Event{Type: EventApproved, Time: now.UTC(), Approval: &approval},
+		Event{Type: EventEnded, Time: now.UTC(), Ending: &Ending{State: Aborted, Reason: reason}},
+	)
 }

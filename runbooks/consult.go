@@ -104,7 +104,7 @@ func (r *Run) HasLooseEnds() bool {
 
 // Settle ties up a run's loose ends, and starts nothing new. It needs no
 // snapshot, lock or consent. It reports whether the run is then ready to be
-// opened again and resumed.
+// reloaded and resumed.
 func (e Engine) Settle(ctx context.Context, run *Run, approval Approval) (ending Ending, ready bool, err error) {
 	d := newDriver(e, run)
 	approval.SettleOnly, approval.Abort = true, run.IsAborting()

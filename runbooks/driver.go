@@ -273,12 +273,17 @@ func (d *driver) halt(ending Ending) {
 }
 
 func (d *driver) noticeStop(ctx context.Context) {
-	if ctx.Err() != nil {
+	switch {
+	case d.stop != nil:
+	case !d.Until.IsZero() && !d.Cluster.Now().Before(d.Until):
+		d.halt(d.outOfTime())
+	case ctx.Err() != nil:
 		d.halt(Ending{State: Interrupted, Reason: "it was interrupted"})
 	}
-	if !d.Until.IsZero() && !d.Cluster.Now().Before(d.Until) {
-		d.halt(Ending{State: Paused, Reason: "its time ran out at " + d.Until.Format(time.RFC3339)})
-	}
+}
+
+func (d *driver) outOfTime() Ending {
+	return Ending{State: Paused, Reason: "the time ran out at " + d.Until.Format(time.RFC3339), OutOfTime: true}
 }
 
 // noticeStall stops a run that is getting nowhere. It reports whether even the settling has stalled.

@@ -74,6 +74,9 @@ type Header struct {
 	Rescue   bool   `json:"rescue,omitzero"`
 	// Undoes is the id of the run that this one takes back.
 	Undoes string `json:"undoes,omitempty"`
+	// Window is the key of the window that this run is, and Step the place of a run that is part of one.
+	Window string  `json:"window,omitempty"`
+	Step   *StepOf `json:"step,omitzero"`
 }
 
 // Approval is an operator's consent to begin, resume or abort a run.
@@ -116,6 +119,8 @@ func (s State) IsClosed() bool { return s == Done || s == Aborted }
 type Ending struct {
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`
+	// OutOfTime means that the deadline ended it.
+	OutOfTime bool `json:"out_of_time,omitzero"`
 	// Question is what the operator must answer before the run can go on.
 	Question string `json:"question,omitempty"`
 	// Left says what the run has set on the cluster and not yet taken away.

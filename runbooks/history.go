@@ -169,6 +169,9 @@ func (h *History) Finished(step string) bool { return h.finished[step] }
 // Stopping reports whether the run is about to stop, so that nothing more will start.
 func (h *History) Stopping() bool { return h.stopping }
 
+// Gate returns the operator's health probe for the run, or nil.
+func (h *History) Gate() *ops.Hook { return h.gate }
+
 // Waived reports whether the operator has set a finding aside.
 func (h *History) Waived(finding ops.Finding) bool { return h.waivers.covers(finding) }
 

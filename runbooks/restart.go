@@ -114,12 +114,3 @@ func (r Restart) abortSteps(h *History) []Step {
 	roller.aborting = true
 	return []Step{roller.step(abortPrefix+"start", "Start the node in hand")}
 }
-
-// Supersede closes a halted run whose work another run takes over.
-func (r *Run) Supersede(approval Approval, by string, now time.Time) error {
-	approval.Abort, approval.Waivers, approval.Confirmed = true, nil, nil
-	return r.record(
-		Event{Type: EventApproved, Time: now.UTC(), Approval: &approval},
-		Event{Type: EventEnded, Time: now.UTC(), Ending: &Ending{State: Aborted, Reason: "run " + by + " took over"}},
-	)
-}

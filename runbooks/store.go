@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -172,6 +173,15 @@ func (s Store) Open(id string) (*Run, error) {
 	return run, nil
 }
 
+// Reload makes a run that is open ready for another sitting, and keeps hold of it.
+func (s Store) Reload(run *Run) error {
+	fresh, err := s.Read(run.Header.ID)
+	if err == nil {
+		run.Events, run.history = fresh.Events, fresh.history
+	}
+	return err
+}
+
 // List returns every run, the most recently active first.
 func (s Store) List() ([]Summary, error) {
 	entries, err := os.ReadDir(s.RunDir(""))
@@ -258,7 +268,8 @@ func Find(runs []Summary, id string) (Summary, error) {
 	return Summary{}, plans.Invalid("there is no run %q in this state directory%s", id, ops.DidYouMean(id, ids))
 }
 
-// Latest returns the latest run on a cluster that is not itself an undo, and that wanted accepts.
+// Latest returns the latest run on a cluster that is not itself an undo, and that
+// wanted accepts. A window stands for its steps.
 func Latest(runs []Summary, target Target, wanted func(Summary) bool) (Summary, error) {
 	for _, run := range runs {
 		// A journal that cannot be read may be the latest, and an older run must not be taken in its place.
@@ -266,8 +277,26 @@ func Latest(runs []Summary, target Target, wanted func(Summary) bool) (Summary, 
 			return Summary{}, plans.Invalid("the journal of run %s cannot be read (%s); name the run that you mean", run.ID, run.Damage)
 		}
 		if run.Target == target && run.Undoes == "" && wanted(run) {
+			if run.Step != nil {
+				return Find(runs, run.Step.Window)
+			}
 			return run, nil
 		}
 	}
 	return Summary{}, plans.Invalid("this state directory has no run on cluster %s", target.ClusterID)
+}
+
+// HoldWindow keeps a second process from beginning the same window, which has no journal to lock until it has begun.
+func (s Store) HoldWindow(target Target, key string) (release func(), err error) {
+	dir := filepath.Join(s.Dir, "windows")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot use the state directory: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, fmt.Sprintf("%x.lock", sha256.Sum256(fmt.Append(nil, target, key)))))
+	if free, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !free {
+		return nil, fmt.Errorf("window %q: %w", key, ErrRunning)
+	}
+	return func() { _ = lock.Close() }, nil
 }

@@ -107,17 +107,7 @@ func crashAndResume(t *testing.T, c sweepCase, point int, want State, wantCluste
 		taken[action.String()] = true
 	}}
 	run.journal = crashingJournal{run.journal, fuse}
-	func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				if _, crashed = cause.(crash); !crashed {
-					panic(cause)
-				}
-			}
-		}()
-		b.drive(t.Context(), run, want, c.waive...)
-	}()
-	if crashed {
+	if crashed = crashes(func() { b.drive(t.Context(), run, want, c.waive...) }); crashed {
 		fuse.left = -1
 		if runs, _ := b.store.List(); !hasRun(runs, run.Header.ID) {
 			b.GiveLockTo(nil) // the crash came before the first line, so the operator waits for the lock and starts again
@@ -136,4 +126,16 @@ func crashAndResume(t *testing.T, c sweepCase, point int, want State, wantCluste
 func hasRun(runs []Summary, id string) bool {
 	_, err := Find(runs, id)
 	return err == nil
+}
+
+func crashes(work func()) (crashed bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			if _, crashed = cause.(crash); !crashed {
+				panic(cause)
+			}
+		}
+	}()
+	work()
+	return false
 }

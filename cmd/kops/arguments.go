@@ -75,11 +75,11 @@ func findFlag(specs []flagSpec, name string) *flagSpec {
 }
 
 // ordered checks the line against its command, and returns it as the library wants it, with the flags that it sets.
-func (line commandLine) ordered(program string) ([]string, map[string]bool, error) {
+func (line commandLine) ordered(program string, c *command) ([]string, map[string]bool, error) {
 	words, given := strings.Fields(line.path), map[string]bool{}
-	c := findCommand(line.path)
 	if under := children(line.path); len(under) > 0 && len(line.arguments) > 0 {
-		return nil, nil, plans.Invalid("there is no command %q%s", strings.TrimSpace(line.path+" "+line.arguments[0]), ops.DidYouMean(line.arguments[0], under))
+		word := withoutValue(line.arguments[0])
+		return nil, nil, plans.Invalid("there is no command %q%s", strings.TrimSpace(line.path+" "+word), ops.DidYouMean(word, under))
 	}
 	if line.help {
 		return append(words, "--help"), given, nil
@@ -110,6 +110,14 @@ func (line commandLine) ordered(program string) ([]string, map[string]bool, erro
 	return slices.Concat(words, []string{"--"}, line.arguments), given, c.checkArguments(line.arguments)
 }
 
+// withoutValue keeps a stray key=value from being echoed, since the value may be a secret.
+func withoutValue(word string) string {
+	if key, _, assigns := strings.Cut(word, "="); assigns {
+		return key + "=..."
+	}
+	return word
+}
+
 func needsSubcommand(program, path string) error {
 	return plans.Invalid("%s needs a command: %s; see --help", strings.TrimSpace(program+" "+path), strings.Join(children(path), ", "))
 }
@@ -133,7 +141,7 @@ func (c *command) checkArguments(arguments []string) error {
 	case len(arguments) == 0 && c.argument != "" && !strings.HasPrefix(c.argument, "["):
 		return plans.Invalid("%s needs %s", c.path, c.argument)
 	case len(arguments) > allowed && !strings.Contains(c.argument, "..."):
-		return plans.Invalid("%s does not take the argument %q", c.path, arguments[allowed])
+		return plans.Invalid("%s does not take the argument %q", c.path, withoutValue(arguments[allowed]))
 	}
 	return nil
 }

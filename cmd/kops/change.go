@@ -37,31 +37,46 @@ func (s *session) runOptions(executes bool) runOptions {
 			o.waivers = append(o.waivers, waiver)
 		}
 	}
+	if s.step != nil {
+		s.step.amend(s, &o)
+	}
 	return o
 }
 
 // propose takes a command that changes the cluster from its plan to its end.
 func (s *session) propose(c *command) error {
 	o := s.runOptions(c.executes)
+	run, p, err := s.prepare(c)
+	if err != nil || p == nil {
+		return err
+	}
+	defer func() { run.Close() }()
+	s.dress(p)
+	return s.carryOut(run, p, o)
+}
+
+// prepare plans a command. The run has no journal until it begins.
+func (s *session) prepare(c *command) (*runbooks.Run, *proposal, error) {
 	p, err := c.plan(s)
 	if err = cmp.Or(s.mistake, err); err != nil || p == nil {
-		return err
+		return nil, nil, err
 	}
 	if p.snapshot == nil {
 		if p.snapshot, err = s.observe(p.procedure.Brief().Scope.Union(ops.Scope{Parts: ops.PartLock, Topics: []string{}})); err != nil {
-			return err
+			return nil, nil, err
 		}
 	}
 	store, err := s.store()
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	target := s.connection.target
 	target.ClusterID = cmp.Or(p.clusterID, target.ClusterID)
 	run := store.NewRun(p.procedure, target, operator())
-	defer func() { run.Close() }()
-	s.dress(p)
-	return s.carryOut(run, p, o)
+	if s.step != nil {
+		run.Header.Step = &s.step.place
+	}
+	return run, p, nil
 }
 
 // carryOut shows the dry run, and then if asked gets consent and drives the run.
@@ -78,7 +93,11 @@ func (s *session) carryOut(run *runbooks.Run, p *proposal, o runOptions) error {
 			return err
 		}
 	}
-	if proceed, err := s.showVerdict(run, review, o); !proceed {
+	if s.guided && !o.execute && !review.Refused && review.Actions > 0 {
+		if o.execute, err = s.offer(run, review); err != nil || !o.execute {
+			return err
+		}
+	} else if proceed, err := s.showVerdict(run, review, o); !proceed {
 		return err
 	}
 	approval, err := s.consent(review, p.confirmed)

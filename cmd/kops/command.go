@@ -86,7 +86,7 @@ var groups = map[string]string{
 // helpOrder is the order of the commands in help.
 var helpOrder = []string{
 	"demo", "check", "snapshot", "lag", "reassign", "decommission", "elect-leaders", "restart", "upgrade",
-	"reset-offsets", "retention", "config", "topic", "dlq", "window", "apply", "runs",
+	"reset-offsets", "retention", "config", "topic", "dlq", "window", "apply", "runs", "contexts", "completion", "man",
 }
 
 var commands []command
@@ -135,17 +135,30 @@ func cliCommands(path, program string, act func(*command, *cli.Context) error) [
 	var built []*cli.Command
 	for _, word := range children(path) {
 		full := strings.TrimSpace(path + " " + word)
-		node := &cli.Command{Name: word, Usage: groups[full], HideHelpCommand: true, Subcommands: cliCommands(full, program, act)}
 		if c := findCommand(full); c != nil {
-			node.Usage, node.ArgsUsage, node.Args = cmp.Or(node.Usage, c.summary), c.argument, c.argument != ""
-			node.Description = strings.TrimSpace(c.about + "\n\nExample:\n  " + program + " " + c.example)
-			node.Action = func(parsed *cli.Context) error { return act(c, parsed) }
-			node.OnUsageError = usageError
-			for _, flag := range c.allFlags() {
-				node.Flags = append(node.Flags, flag.build())
-			}
+			built = append(built, c.build(word, program, act))
+			continue
 		}
-		built = append(built, node)
+		under := cliCommands(full, program, act)
+		group := &cli.Command{Name: word, Usage: groups[full], HideHelpCommand: true, Subcommands: under}
+		if _, guided := guides[full]; guided {
+			group.Description = "By itself on a terminal, it walks you through.\n\n"
+		}
+		group.Description += "Example:\n  " + program + " " + wrapExample(findCommand(full+" "+under[0].Name).example)
+		built = append(built, group)
+	}
+	return built
+}
+
+func (c *command) build(name, program string, act func(*command, *cli.Context) error) *cli.Command {
+	built := &cli.Command{
+		Name: name, Usage: c.summary, ArgsUsage: c.argument, Args: c.argument != "", HideHelpCommand: true, OnUsageError: usageError,
+		Description:        strings.TrimSpace(wrap(c.about, helpWidth-3) + "\n\nExample:\n  " + program + " " + wrapExample(c.example)),
+		Action:             func(parsed *cli.Context) error { return act(c, parsed) },
+		CustomHelpTemplate: commandHelp(c),
+	}
+	for _, flag := range c.allFlags() {
+		built.Flags = append(built.Flags, flag.build())
 	}
 	return built
 }

@@ -25,6 +25,9 @@ func (s *session) consent(review runbooks.Review, listed []string) (runbooks.App
 	if s.has("yes") {
 		confirmed = append(confirmed, listed...)
 	}
+	if s.step != nil {
+		confirmed = append(confirmed, s.step.confirmed...)
+	}
 	var unconfirmed []string
 	for _, irreversible := range review.Irreversible {
 		if name := irreversible.Name; !slices.Contains(approval.Confirmed, name) {

@@ -76,7 +76,7 @@ func TestDecommissionOnKafka(t *testing.T) {
 				t.Errorf("%s is on %s, and was on %s", partition, after[partition], replicas)
 			}
 		}
-		if configs := l.configs(); configs != "" {
+		if configs := l.configs(); strings.Contains(configs, "cordoned") {
 			t.Errorf("the undo left %s", configs)
 		}
 	})

@@ -48,7 +48,7 @@ func demo(s *session) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if err := inDirectory(scratch, s.playDemo); err != nil || s.wantsJSON() {
+	if err := inDirectory(scratch, func() error { return s.playDemo(scratch) }); err != nil || s.wantsJSON() {
 		return err
 	}
 	s.out.Blank()
@@ -74,7 +74,7 @@ func inDirectory(dir string, work func() error) error {
 }
 
 // playDemo runs the real commands, on a cluster file in the working directory.
-func (s *session) playDemo() error {
+func (s *session) playDemo(stateDir string) error {
 	const file = "demo.json"
 	if err := saveExample(file); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (s *session) playDemo() error {
 			s.out.Linef("%s", screen.Bold.Of("$ "+s.program+" "+scene.line))
 			s.pause(500 * time.Millisecond)
 		}
-		words := append(strings.Fields(scene.line), "--output", s.text("output"), "--sim", file, "--state-dir", "state")
+		words := append(strings.Fields(scene.line), "--output", s.text("output"), "--sim", file, "--state-dir", stateDir)
 		inner := newSession(s.ctx, append([]string{s.program}, words...), s.streams)
 		inner.terse = true
 		inner.watch = func(event runbooks.Event) {

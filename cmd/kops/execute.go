@@ -28,7 +28,7 @@ func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) 
 	if err != nil {
 		return nil, err
 	}
-	t := &sitting{engine: o.engine, view: newRunView(s)}
+	t := &sitting{engine: o.engine, view: &runView{session: s, kind: run.Header.Kind}}
 	t.engine.Cluster, t.engine.Simulated = s.connection.cluster, s.connection.isSimulated()
 	t.engine.Attended, t.engine.Ask = s.canAsk() || t.engine.Simulated, s.askWhetherHookRan()
 	t.engine.Watch = func(event runbooks.Event) {
@@ -42,7 +42,10 @@ func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) 
 	runner := &hooks.Runner{Cluster: s.connection.cluster, Dir: filepath.Join(store.RunDir(run.Header.ID), "hooks"), Env: env}
 	t.engine.Cluster, t.engine.Hooks = runner, runner
 	t.engine.CallGate = func(ctx context.Context, gate ops.Hook) error { return hooks.Call(ctx, gate, env, nil) }
-	t.notifier = s.newNotifier(run.Header, env)
+	if s.step == nil {
+		t.notifier = s.newNotifier(run.Header, env)
+	}
+	s.notifier = t.notifier
 	return t, s.mistake
 }
 

@@ -171,14 +171,14 @@ func parsed[T any](o *options, name string, parse func(string) (T, error)) (valu
 func (o *options) duration(name string) time.Duration { return parsed(o, name, plans.ParseDuration) }
 
 // count returns a whole number of 1 or more.
-func (o *options) count(name string) int {
-	return parsed(o, name, func(text string) (int, error) {
-		count, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
-		if err != nil || count < 1 {
-			return 0, plans.Invalid("%q is not a whole number of 1 or more", text)
-		}
-		return int(count), nil
-	})
+func (o *options) count(name string) int { return parsed(o, name, parseCount) }
+
+func parseCount(text string) (int, error) {
+	count, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil || count < 1 {
+		return 0, plans.Invalid("%q is not a whole number of 1 or more", text)
+	}
+	return int(count), nil
 }
 
 func (o *options) brokers(name string) []ops.BrokerID {

@@ -34,6 +34,9 @@ func (s *session) hooks(names ...ops.HookName) runbooks.Hooks {
 
 // shortHook returns a gate or a notification, or nil if its flag has no value.
 func (s *session) shortHook(name ops.HookName) *ops.Hook {
+	if s.step != nil && name == ops.HookGate && !s.has("gate-cmd") {
+		return s.step.gate
+	}
 	hooks := s.hooks(name)
 	if !hooks.Has(name) {
 		return nil

@@ -26,6 +26,9 @@ type streams struct {
 func runProgram(ctx context.Context, args []string, streams streams) exitCode {
 	s := newSession(ctx, args, streams)
 	defer s.close()
+	if len(args) > 1 && args[1] == completeWord {
+		return s.report(s.complete(args[2:]))
+	}
 	return s.report(s.dispatch(args[1:], s.runCommand))
 }
 
@@ -42,25 +45,41 @@ func (s *session) dispatch(words []string, act func(*command) error) error {
 		s.out.Linef("kops %s", programVersion())
 		return nil
 	}
-	ordered, given, err := line.ordered(s.program)
+	c, guided := findCommand(line.path), s.guideFor(line)
+	if c == nil && guided != nil {
+		c = guided.command(line.path)
+	}
+	ordered, given, err := line.ordered(s.program, c)
 	if err != nil {
 		return err
 	}
-	app := newApp(s.program, s.streams, func(c *command, parsed *cli.Context) error {
+	parse := func(c *command, parsed *cli.Context) error {
 		s.options = optionsOf(c, parsed, given)
-		if err := s.inheritDefaults(c); err != nil {
+		if s.step != nil {
+			s.step.adopt(s, c)
+		} else if err := s.inheritDefaults(c); err != nil {
 			return err
 		}
+		if guided != nil && guided.isNeeded(s) {
+			return s.walkThrough(guided)
+		}
 		return act(c)
-	})
+	}
+	app := newApp(s.program, s.streams)
+	if c != nil && !line.help {
+		// Only the one command is built, which also serves the walk-throughs that are not in the tree.
+		app.Commands, ordered = []*cli.Command{c.build("command", s.program, parse)}, slices.Replace(ordered, 0, len(strings.Fields(line.path)), "command")
+	} else {
+		app.Commands = cliCommands("", s.program, parse)
+	}
 	return app.RunContext(s.ctx, append([]string{s.program}, ordered...))
 }
 
-func newApp(program string, streams streams, act func(*command, *cli.Context) error) *cli.App {
+func newApp(program string, streams streams) *cli.App {
 	return &cli.App{
 		Name: program, HelpName: program, Usage: "guarded procedures for Apache Kafka",
-		Description: "Every change is shown first, guarded as it happens, journalled, and resumable.\nTry it without a cluster:\n  " + program + " demo",
-		Commands:    cliCommands("", program, act), HideHelpCommand: true, HideVersion: true, DisableSliceFlagSeparator: true,
+		Description:     "Every change is shown first, guarded as it happens, journalled, and resumable.\nBy itself on a terminal, it shows a menu. Try it without a cluster:\n  " + program + " demo",
+		HideHelpCommand: true, HideVersion: true, DisableSliceFlagSeparator: true,
 		Writer: streams.out, ErrWriter: streams.err,
 		// The library would otherwise exit by itself, with codes of its own.
 		ExitErrHandler: func(*cli.Context, error) {},

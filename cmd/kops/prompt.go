@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -27,7 +28,7 @@ func ask[T any](s *session, prompt survey.Prompt, options ...survey.AskOpt) (T, 
 	screen := s.streams.err.(*os.File)
 	answered := make(chan error, 1)
 	go func() {
-		answered <- survey.AskOne(prompt, &answer, append(options, survey.WithStdio(s.in, screen, screen))...)
+		answered <- survey.AskOne(prompt, &answer, append(options, survey.WithStdio(keyboard{s.in}, screen, screen))...)
 	}()
 	select {
 	case <-s.ctx.Done():
@@ -38,6 +39,15 @@ func ask[T any](s *session, prompt survey.Prompt, options ...survey.AskOpt) (T, 
 		}
 		return answer, err
 	}
+}
+
+// keyboard turns Ctrl-D into Ctrl-C, since survey takes it for Enter.
+type keyboard struct{ *os.File }
+
+func (k keyboard) Read(keys []byte) (int, error) {
+	count, err := k.File.Read(keys)
+	copy(keys, bytes.ReplaceAll(keys[:count], []byte{terminal.KeyEndTransmission}, []byte{terminal.KeyInterrupt}))
+	return count, err
 }
 
 // discardTypeAhead drops the keys that were pressed before the question was shown, even short of a whole line.

@@ -101,9 +101,7 @@ func (s *session) showGenerated(report generated, reassign runbooks.Reassign) {
 		s.out.Blank()
 		s.showMoves(reassign, report.Effect, report.FloorBytes)
 	}
-	for _, note := range report.Notes {
-		s.out.Wrapf("  Note: %s", note)
-	}
+	s.showNotes(report.Notes)
 	if len(report.Findings) > 0 {
 		s.out.Blank()
 		s.out.Linef("Executing it now would meet:")
@@ -123,4 +121,10 @@ func (s *session) showGenerated(report generated, reassign runbooks.Reassign) {
 	}
 	s.out.Linef("The plan is in %s. Next:", report.File)
 	s.out.Linef("  %s", s.suggest(next...))
+}
+
+func (s *session) showNotes(notes []string) {
+	for _, note := range notes {
+		s.out.Wrapf("  Note: %s", note)
+	}
 }

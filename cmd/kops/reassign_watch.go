@@ -31,6 +31,10 @@ func verify(s *session) error {
 	if err != nil {
 		return err
 	}
+	return s.verifyPlan(plan)
+}
+
+func (s *session) verifyPlan(plan plans.Reassignment) error {
 	result, err := s.followPlan(plan)
 	if err != nil {
 		return err

@@ -38,9 +38,12 @@ func (s *session) showReview(run *runbooks.Run, p *proposal, review runbooks.Rev
 		p.preview()
 	}
 	s.out.Blank()
-	if len(review.Stages) > 1 && (review.Actions > 0 || review.Refused) {
+	if (len(review.Stages) > 1 || s.guided) && (review.Actions > 0 || review.Refused) {
 		s.showStages(review.Stages)
 		s.out.Blank()
+	}
+	if s.guided || s.out.Verbose {
+		s.showChecks(run.Header.Kind, review)
 	}
 	s.out.Findings(review.Findings)
 	s.out.Waived(review.Waived)
@@ -68,16 +71,20 @@ func (s *session) showPassed(review runbooks.Review) {
 	for _, gap := range review.Unrehearsed {
 		s.out.Wrapf("  Not rehearsed: %s.", gap)
 	}
-	if len(review.Irreversible) == 0 {
+	s.showIrreversible(review.Irreversible)
+}
+
+func (s *session) showIrreversible(changes []runbooks.Irreversible) {
+	if len(changes) == 0 {
 		return
 	}
 	s.out.Linef("%s %s", screen.Caution, screen.Bold.Of("This cannot be undone"))
 	const irreversibleShown = 10
-	shown := s.out.Shown(len(review.Irreversible), irreversibleShown)
-	for _, irreversible := range review.Irreversible[:shown] {
+	shown := s.out.Shown(len(changes), irreversibleShown)
+	for _, irreversible := range changes[:shown] {
 		s.out.Wrapf("    %s: %s", irreversible.Name, irreversible.Consequence)
 	}
-	s.out.More("    ", len(review.Irreversible)-shown)
+	s.out.More("    ", len(changes)-shown)
 }
 
 // showVerdict closes a dry run, and reports whether to go on to the change itself.

@@ -19,12 +19,11 @@ const (
 // runView shows a run's events as they happen.
 type runView struct {
 	*session
+	kind runbooks.Kind
 	// began means that the sitting has been journalled.
 	began   bool
 	shownAt time.Time
 }
-
-func newRunView(s *session) *runView { return &runView{session: s} }
 
 func (v *runView) show(event runbooks.Event) {
 	if v.watch != nil {
@@ -43,7 +42,7 @@ func (v *runView) show(event runbooks.Event) {
 	case runbooks.EventStarted:
 		v.log.Linef("Run %s", event.Header.ID)
 	case runbooks.EventStep:
-		v.log.Linef("%s %s", screen.Dim.Of(fmt.Sprintf("[%d/%d]", event.Stage.Number, event.Stage.Of)), event.Stage.Title)
+		v.showStage(*event.Stage)
 	case runbooks.EventWarning:
 		v.log.Findings(event.Findings)
 	case runbooks.EventPaused:
@@ -60,6 +59,15 @@ func (v *runView) show(event runbooks.Event) {
 	case runbooks.EventProgress:
 		v.showProgress(*event.Progress)
 	}
+}
+
+func (v *runView) showStage(stage runbooks.Stage) {
+	if v.kind != runbooks.KindWindow {
+		v.log.Linef("%s %s", screen.Dim.Of(fmt.Sprintf("[%d/%d]", stage.Number, stage.Of)), stage.Title)
+		return
+	}
+	v.log.Blank()
+	v.log.Wrapf("%s", screen.Bold.Of(fmt.Sprintf("== Step %d of %d: %s", stage.Number, stage.Of, stage.Title)))
 }
 
 // showIntent names what is done to nodes as it happens. Other actions come by the thousand.
@@ -142,6 +150,10 @@ func describeProgress(p runbooks.Progress) string {
 
 // showEnding says how a sitting ended, and what to do next. In JSON the last event has said it.
 func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
+	if s.step != nil {
+		s.step.ending = &ending // the window says what it means for the whole
+		return
+	}
 	out, id := s.out, run.Header.ID
 	if s.wantsJSON() {
 		out = s.log
@@ -166,7 +178,11 @@ func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
 		out.Wrapf("  %s Resume on a terminal, or answer with --hook-ran yes or --hook-ran no.", ending.Question)
 	}
 	if !ending.State.IsClosed() {
-		out.Linef("  To carry on:  %s", s.suggest("runs", "resume", id))
+		resume := []string{"runs", "resume", id}
+		if ending.OutOfTime && run.Header.Kind == runbooks.KindWindow {
+			resume = append(resume, "--until", "TIME")
+		}
+		out.Linef("  To carry on:  %s", s.suggest(resume...))
 		out.Linef("  To give up:   %s", s.suggest("runs", "abort", id))
 	} else if run.Header.Undoes == "" && run.CanUndo() && !run.Brief().Final {
 		out.Linef("  To take it back: %s", s.suggest("runs", "undo", id, "--execute"))

@@ -116,24 +116,33 @@ func (s *session) reopenRun(abort bool) error {
 	if err != nil {
 		return err
 	}
-	defer func() { run.Close() }()
+	defer run.Close()
 	if run.IsClosed() {
 		return s.sayNothingToDo(id, "has ended")
 	}
-	if abort {
+	switch {
+	case run.Header.Kind == runbooks.KindWindow && abort:
+		return s.abortWindow(store, run, o)
+	case run.Header.Kind == runbooks.KindWindow:
+		return s.resumeWindow(store, run, o)
+	case abort:
 		run.Abort()
-	} else if o.execute && run.HasLooseEnds() {
-		if ready, err := s.settle(run, o); !ready {
-			return err
-		}
-		run.Close()
-		reopened, err := store.Open(id)
-		if err != nil {
-			return err
-		}
-		run = reopened
+	}
+	if ready, err := s.tieUp(store, run, o); !ready {
+		return err
 	}
 	return s.continueRun(run, o)
+}
+
+// tieUp brings back a node that an open run left down, and leaves the run open again. It reports whether the run can go on.
+func (s *session) tieUp(store runbooks.Store, run *runbooks.Run, o runOptions) (ready bool, err error) {
+	if !o.execute || run.IsAborting() || !run.HasLooseEnds() {
+		return true, nil
+	}
+	if ready, err := s.settle(run, o); !ready {
+		return false, err
+	}
+	return true, store.Reload(run)
 }
 
 func (s *session) continueRun(run *runbooks.Run, o runOptions) error {
@@ -160,6 +169,8 @@ func undoRun(s *session) error {
 	}
 	defer run.Close()
 	switch {
+	case run.Header.Kind == runbooks.KindWindow:
+		return s.explainWindowUndo(store, run)
 	case chosen.UndoneBy != "" && run.IsClosed():
 		return s.sayNothingToDo(chosen.ID, "was already undone by run "+chosen.UndoneBy)
 	case chosen.UndoneBy != "":

@@ -19,7 +19,8 @@ var listRunsCommand = command{
 
 var showRunCommand = command{
 	path: "runs show", summary: "Show who did what in a run, and when", argument: runArgument,
-	example: "runs show 20270109-220000-k3vq --verbose", run: showRun,
+	example: "runs show 20270109-220000-k3vq --output markdown", run: showRun, formats: []string{"markdown"},
+	about: "With --output markdown, it writes a report for a change ticket.",
 }
 
 const timeLayout = "2006-01-02 15:04:05"
@@ -49,13 +50,20 @@ func listRuns(s *session) error {
 			table := screen.NewTable("RUN", "STATE", "WHAT")
 			for _, run := range runs[:shown] {
 				if run.Target == cluster {
-					table.Row(run.ID, describeState(run, runs), cmp.Or(run.Title, run.Damage))
+					table.Row(run.ID, describeState(run, runs), s.out.Clip(describeRun(run), 38))
 				}
 			}
 			s.out.Table(table)
 		}
 		s.out.More("  ", len(runs)-shown)
 	})
+}
+
+func describeRun(run runbooks.Summary) string {
+	if run.Step != nil {
+		return fmt.Sprintf("  step %d: %s", run.Step.Number, run.Title)
+	}
+	return cmp.Or(run.Title, run.Damage)
 }
 
 func clustersOf(runs []runbooks.Summary) []runbooks.Target {
@@ -90,7 +98,9 @@ func describeState(run runbooks.Summary, runs []runbooks.Summary) screen.Styled 
 
 type runDocument struct {
 	runbooks.Summary
-	Events []runbooks.Event `json:"events"`
+	// Steps holds the runs of a window's steps.
+	Steps  []runbooks.Summary `json:"steps,omitempty"`
+	Events []runbooks.Event   `json:"events"`
 }
 
 func showRun(s *session) error {
@@ -102,7 +112,15 @@ func showRun(s *session) error {
 	if err != nil {
 		return err
 	}
-	return show(s, runDocument{summary, run.Events}, func() {
+	if s.text("output") == "markdown" {
+		return s.writeReport(store, summary, run)
+	}
+	runs, err := store.List()
+	if err != nil {
+		return err
+	}
+	steps := stepsOf(run, runs)
+	return show(s, runDocument{summary, steps, run.Events}, func() {
 		s.out.Wrapf("%s (run %s)", screen.Bold.Of(summary.Title), summary.ID)
 		s.out.Wrapf("  %s", describeTarget(summary.Target))
 		s.out.Linef("  State: %s", summary.State)
@@ -111,6 +129,12 @@ func showRun(s *session) error {
 		}
 		if summary.UndoneBy != "" {
 			s.out.Linef("  Undo: run %s", summary.UndoneBy)
+		}
+		if summary.Step != nil {
+			s.out.Linef("  Step %d of window %s", summary.Step.Number, summary.Step.Window)
+		}
+		for _, step := range steps {
+			s.out.Linef("  Step %d: run %s, %s", step.Step.Number, step.ID, step.State)
 		}
 		s.out.Blank()
 		s.showJournal(run.Events)
@@ -125,7 +149,7 @@ func (s *session) chooseRunToRead() (runbooks.Store, runbooks.Summary, error) {
 			return store, runbooks.Summary{}, err
 		}
 		runs, _ := store.List() // chooseRun lists them again, and reports what is wrong
-		if i := slices.IndexFunc(runs, func(run runbooks.Summary) bool { return run.Undoes == "" }); i >= 0 {
+		if i := slices.IndexFunc(runs, func(run runbooks.Summary) bool { return run.Undoes == "" && run.Step == nil }); i >= 0 {
 			return store, runs[i], nil
 		}
 	}

@@ -29,11 +29,16 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	repo, err := filepath.Abs("../..")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", quickExit)
+			env.Setenv("REPO", repo)
 			env.Setenv("KOPS_SIM", "cluster.json")
 			env.Setenv("KOPS_STATE_DIR", "state")
 			path := filepath.Join(env.WorkDir, "cluster.json")

@@ -29,6 +29,12 @@ type session struct {
 	out, log *screen.Printer
 	// connection is nil until the cluster is first needed.
 	connection *connection
+	// step is set while the session is one step of a window.
+	step *windowStep
+	// notifier is that of the run in hand.
+	notifier *notifier
+	// guided means that a person is being walked through the command.
+	guided bool
 	// terse leaves the cluster's flags out of suggested commands.
 	terse bool
 	// watch, if set, sees each event of a run before it is shown.
@@ -58,9 +64,14 @@ func (s *session) observe(scope ops.Scope) (*ops.Snapshot, error) {
 	return snapshot, s.connection.identify(snapshot)
 }
 
+// startDir is where kops was started. A window's steps run in another directory.
+var startDir, _ = os.Getwd()
+
 func (s *session) store() (runbooks.Store, error) {
-	if dir := s.text("state-dir"); dir != "" {
+	if dir := s.text("state-dir"); filepath.IsAbs(dir) {
 		return runbooks.Store{Dir: dir}, nil
+	} else if dir != "" {
+		return runbooks.Store{Dir: filepath.Join(startDir, dir)}, nil
 	}
 	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
 		return runbooks.Store{Dir: filepath.Join(base, "kops")}, nil
@@ -87,13 +98,21 @@ func operator() string {
 
 // suggest returns a command line for the same cluster and state directory, safe to paste into a shell.
 func (s *session) suggest(words ...string) string {
-	line := slices.Concat([]string{s.program}, words)
+	if !s.terse {
+		words = slices.Concat(words, s.targetWords())
+	}
+	return shellquote.Join(append([]string{s.program}, words...)...)
+}
+
+// targetWords returns the flags on the command line that name the cluster and the state directory.
+func (s *session) targetWords() []string {
+	var words []string
 	for _, flag := range targetFlags {
-		if s.has(flag.name) && !s.terse {
-			line = append(line, "--"+flag.name, s.text(flag.name))
+		if s.has(flag.name) {
+			words = append(words, "--"+flag.name, s.text(flag.name))
 		}
 	}
-	return shellquote.Join(line...)
+	return words
 }
 
 func (s *session) wantsJSON() bool { return s.text("output") == "json" }

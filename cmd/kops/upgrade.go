@@ -114,7 +114,7 @@ func (s *session) takeOver(id string, run *runbooks.Run, approval runbooks.Appro
 	if halted.IsClosed() {
 		return nil
 	}
-	return halted.Supersede(approval, run.Header.ID, s.connection.cluster.Now())
+	return halted.Abandon(approval, "run "+run.Header.ID+" took over", s.connection.cluster.Now())
 }
 
 func planFinalize(s *session) (*proposal, error) {

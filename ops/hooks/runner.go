@@ -19,10 +19,11 @@ import (
 )
 
 // The wrapper outlives kops, and leaves in files what a resumed run must know.
+// Its pid is the record that the command began, so that must survive a power cut.
 // It holds the lock on descriptor 3 for as long as the command runs. The
 // command does not inherit that, since it may leave a daemon behind.
 const (
-	wrapper = `echo $$ >"$2.pid" || exit; sh -c "$1" 3>&-; echo $? >"$2.exit"`
+	wrapper = `echo $$ >"$2.pid" || exit; sync "$2.pid" "${2%/*}" 2>/dev/null; sh -c "$1" 3>&-; echo $? >"$2.exit"`
 	// keeper keeps up to 4 MiB of output, and then goes on reading so that the command is never blocked.
 	keeper = `dd bs=1024 count=4096 of="$1" 2>/dev/null; cat >/dev/null`
 )
@@ -88,10 +89,6 @@ func (r *Runner) launch(ctx context.Context, hook ops.Hook) error {
 		return cmp.Or(err, errors.New("it is already running"))
 	}
 	defer lock.Close()
-	// The lock file is the record that the command may have begun, so it must survive a power cut.
-	if err := errors.Join(lock.Sync(), syncDir(r.Dir)); err != nil {
-		return err
-	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return err
@@ -149,14 +146,6 @@ func tryLock(path string) (file *os.File, free bool, err error) {
 	return nil, false, err
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
 // PollHook implements ops.HookWatcher. It also ends a command that is past its deadline.
 func (r *Runner) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
 	base, end := r.base(hook), ops.HookEnd{Key: hook.Key(), Outcome: ops.HookSucceeded}
@@ -176,8 +165,13 @@ func (r *Runner) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
 	if free {
 		_ = lock.Close()
 	}
+	_, began := readNumber(base + ".pid")
 	code, exited := readNumber(base + ".exit")
 	switch _, overdue := readNumber(base + ".overdue"); {
+	case !began && r.keepers[hook.Key()] == nil:
+		end.Outcome = ops.HookNeverRan
+	case !began:
+		end.Outcome, end.Reason = ops.HookFailed, "it could not write in "+r.Dir
 	case overdue:
 		end.Outcome, end.Reason = ops.HookFailed, "it was ended after "+ops.Span(Timeout(hook))
 	case !exited:

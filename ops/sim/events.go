@@ -123,3 +123,16 @@ func (c *Cluster) DeleteTopic(name string) {
 	delete(c.topics, name)
 	delete(c.troubled, name)
 }
+
+// EmptyGroup stops a group's consumers, and ends its open transactions.
+func (c *Cluster) EmptyGroup(name string) {
+	group := c.state.Group(name)
+	if group == nil {
+		return
+	}
+	group.State, group.Members = "Empty", nil
+	for key, commit := range group.Offsets {
+		commit.Pending = false
+		group.Offsets[key] = commit
+	}
+}

@@ -52,8 +52,8 @@ func (c *Cluster) launch(action ops.HookAction) ops.Result {
 	if !misbehaves && hook.Node != nil {
 		takes, end.Output = c.carryOut(hook)
 	}
-	end.Key, c.hooks[hook.Key()] = hook.Key(), nil
-	c.After(takes, func() { c.hooks[end.Key] = &end })
+	end.Key, c.hooks[callOf(hook)] = hook.Key(), nil
+	c.After(takes, func() { c.hooks[callOf(hook)] = &end })
 	return applied
 }
 
@@ -79,9 +79,12 @@ func (c *Cluster) carryOut(hook ops.Hook) (takes time.Duration, output string) {
 	return 0, ""
 }
 
+// callOf adds the command, since a key is unique only within one run.
+func callOf(hook ops.Hook) string { return hook.Key() + " " + hook.Command }
+
 // PollHook implements ops.HookWatcher.
 func (c *Cluster) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
-	end, launched := c.hooks[hook.Key()]
+	end, launched := c.hooks[callOf(hook)]
 	switch {
 	case !launched:
 		return ops.HookEnd{Key: hook.Key(), Outcome: ops.HookNeverRan}, true

@@ -166,6 +166,14 @@ func (p *Printer) Status(text string) {
 	p.statusShown = true
 }
 
+// Clip shortens text to what a terminal has room for beside some other columns.
+func (p *Printer) Clip(text string, beside int) string {
+	if runes := []rune(text); p.IsTerminal() && !p.Verbose && len(runes) > p.width-beside {
+		return string(runes[:max(0, p.width-beside-1)]) + "…"
+	}
+	return text
+}
+
 // ClearStatus removes the status line, before another stream writes to the same terminal.
 func (p *Printer) ClearStatus() { p.write("") }
 

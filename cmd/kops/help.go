@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const helpWidth = 80
+
+// commandHelp returns a command's help template. The library's own would put every flag on one long line.
+func commandHelp(c *command) string {
+	var text strings.Builder
+	flags := slices.DeleteFunc(c.allFlags(), func(flag flagSpec) bool { return flag.hidden })
+	for i, flag := range flags {
+		if i == 0 || flag.category != flags[i-1].category {
+			text.WriteString("\n" + cmp.Or(flag.category, "Options:") + "\n")
+		}
+		text.WriteString(flag.help())
+	}
+	options := strings.ReplaceAll(text.String(), "{{", `{{"{{"}}`)
+	return "{{.Usage}}\n\nUsage: {{.HelpName}} [options]{{if .ArgsUsage}} {{.ArgsUsage}}{{end}}\n\n{{.Description}}\n" + options
+}
+
+func (f flagSpec) help() string {
+	const column = 28
+	names := "  --" + f.name
+	if parts := strings.Split(f.usage, "`"); len(parts) == 3 {
+		names += " " + parts[1]
+	}
+	var notes []string
+	if f.fallback != "" {
+		notes = append(notes, "default: "+f.fallback)
+	}
+	for _, alias := range f.aliases {
+		notes = append(notes, "also "+"--"[:min(2, len(alias))]+alias)
+	}
+	if f.env != "" {
+		notes = append(notes, "$"+f.env)
+	}
+	usage := strings.ReplaceAll(f.usage, "`", "")
+	if len(notes) > 0 {
+		usage += " (" + strings.Join(notes, "; ") + ")"
+	}
+	indent := "\n" + strings.Repeat(" ", column)
+	if len(names) > column-2 {
+		names += indent
+	}
+	return fmt.Sprintf("%-*s%s\n", column, names, strings.ReplaceAll(wrap(usage, helpWidth-column), "\n", indent))
+}
+
+// wrap breaks text between words.
+func wrap(text string, width int) string {
+	var lines []string
+	for _, word := range strings.Fields(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) < width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// wrapExample breaks a command line before flags, as a shell allows.
+func wrapExample(example string) string {
+	const room = helpWidth - 14
+	var lines []string
+	for i, part := range strings.Split(example, " --") {
+		switch last := len(lines) - 1; {
+		case i == 0:
+			lines = append(lines, part)
+		case len(lines[last])+len(" --")+len(part) <= room || strings.Count(lines[last], "'")%2 == 1:
+			lines[last] += " --" + part
+		default:
+			lines = append(lines, "--"+part)
+		}
+	}
+	return strings.Join(lines, " \\\n    ")
+}

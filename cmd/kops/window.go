@@ -1,0 +1,269 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"kops/ops"
+	"kops/plans"
+	"kops/runbooks"
+)
+
+func init() {
+	again := flagSpec{name: "again", kind: switchFlag, usage: "if the window has finished, begin a new one"}
+	register(command{
+		path: "window check", summary: "Rehearse a window's steps in order, and change nothing", argument: "FILE",
+		about:   "It prints a timeline, the irreversible steps, and whether the work fits.",
+		example: "window check retire-4.yaml --context prod",
+		flags:   []flagSpec{again}, run: func(s *session) error { return s.openWindow(false) },
+	}, command{
+		path: "window run", summary: "Check a window, wait for its start, and run its steps", argument: "FILE",
+		about:   "Running the file again never repeats a finished step.",
+		example: "window run retire-4.yaml --context prod --yes",
+		flags:   append([]flagSpec{again, hookRanFlag}, inCategory(changeCategory, slices.DeleteFunc(runFlags(true), func(f flagSpec) bool { return f.name == "waive" })...)...),
+		run:     func(s *session) error { return s.openWindow(true) },
+	})
+}
+
+// openWindow finds the run that a file already has, or makes one.
+func (s *session) openWindow(executes bool) error {
+	o := s.runOptions(executes)
+	file, err := plans.ReadWindow(s.arguments[0])
+	if err == nil {
+		err = s.parseSteps(file)
+	}
+	if err != nil {
+		return err
+	}
+	snapshot, err := s.observe(ops.ScopeOf(nil))
+	if err != nil {
+		return err
+	}
+	if wrong := runbooks.CheckCluster(snapshot, file.ClusterID); wrong != nil {
+		return refusedError{wrong}
+	}
+	store, err := s.store()
+	if err != nil {
+		return err
+	}
+	if o.execute {
+		release, err := store.HoldWindow(s.connection.target, file.Key())
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	window := runbooks.Window{Window: file}
+	run, err := s.runOfWindow(store, window, o)
+	if err != nil {
+		return err
+	}
+	defer func() { run.Close() }()
+	window.ClosesAt = file.Closes(s.connection.cluster.Now())
+	return s.carryOutWindow(store, run, window, o)
+}
+
+func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o runOptions) (*runbooks.Run, error) {
+	runs, err := store.List()
+	if err != nil {
+		return nil, err
+	}
+	var earlier runbooks.Summary
+	for _, run := range runs {
+		if run.Damage != "" {
+			return nil, plans.Invalid("the journal of run %s cannot be read (%s), and it may be this window's", run.ID, run.Damage)
+		}
+		if run.Target == s.connection.target && run.Window == window.Key() && earlier.ID == "" {
+			earlier = run
+		}
+	}
+	switch {
+	case earlier.State.IsClosed() && !s.has("again"):
+		ended := map[runbooks.State]string{runbooks.Done: "has finished", runbooks.Aborted: "was aborted"}[earlier.State]
+		return nil, plans.Invalid("window %q %s, as run %s; pass --again to begin a new one", window.Name, ended, earlier.ID)
+	case earlier.ID == "" || earlier.State.IsClosed():
+		run := store.NewRun(window, s.connection.target, operator())
+		run.Header.Window = window.Key()
+		return run, nil
+	case o.execute:
+		return s.openRun(store, earlier.ID)
+	}
+	return store.Read(earlier.ID)
+}
+
+// resumeWindow carries on with the steps as they were last approved.
+func (s *session) resumeWindow(store runbooks.Store, run *runbooks.Run, o runOptions) error {
+	return s.carryOutWindow(store, run, runbooks.WindowOf(run), o)
+}
+
+func (s *session) windowStates(store runbooks.Store, run *runbooks.Run, window plans.Window) ([]runbooks.StepState, error) {
+	runs, err := store.List()
+	if err != nil {
+		return nil, err
+	}
+	return runbooks.WindowStates(run, window, runs, func(id string) bool {
+		step, err := store.Read(id)
+		return err != nil || step.History().HasActed()
+	})
+}
+
+// withStepInHand opens the run of the step that is half done, if there is one.
+func (s *session) withStepInHand(store runbooks.Store, states []runbooks.StepState, work func(*runbooks.Run) error) error {
+	at := slices.IndexFunc(states, func(state runbooks.StepState) bool { return !state.Done && state.RunID != "" })
+	if at < 0 {
+		return nil
+	}
+	step, err := s.openRun(store, states[at].RunID)
+	if err != nil {
+		return err
+	}
+	defer step.Close()
+	return work(step)
+}
+
+func (s *session) carryOutWindow(store runbooks.Store, run *runbooks.Run, window runbooks.Window, o runOptions) error {
+	states, err := s.windowStates(store, run, window.Window)
+	if err == nil && o.execute {
+		// A node that is down comes back even outside the window.
+		err = s.withStepInHand(store, states, func(step *runbooks.Run) error {
+			_, err := s.tieUp(store, step, o)
+			return err
+		})
+	}
+	if err == nil {
+		states, err = s.windowStates(store, run, window.Window)
+	}
+	if err != nil {
+		return err
+	}
+	window.ClosesAt = cmp.Or(o.engine.Until, window.ClosesAt)
+	reviews, err := s.rehearseWindow(run, window.Window, states)
+	if err != nil {
+		return err
+	}
+	if wrong := runbooks.CheckCluster(&ops.Snapshot{ClusterID: s.connection.target.ClusterID}, run.Header.ClusterID); wrong != nil {
+		return refusedError{wrong}
+	}
+	report := s.reportOnWindow(window, reviews)
+	if err := show(s, report, func() { s.showWindow(report) }); err != nil {
+		return err
+	}
+	switch {
+	case report.Refused:
+		return exitRefused
+	case !o.execute:
+		return nil
+	case report.Closed && run.IsStored():
+		s.log.Wrapf("The window has closed. To carry on in another: %s", s.suggest("runs", "resume", run.Header.ID, "--until", "TIME"))
+		return exitUnfinished
+	case report.Closed:
+		return plans.Invalid("the window closed at %s; change the file, or pass --until", window.ClosesAt.Format(time.RFC3339))
+	}
+	return s.runWindow(run, window, states, reviews, o)
+}
+
+func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []runbooks.StepState, reviews []stepReview, o runOptions) error {
+	// What a step's own --confirm lists needs no more, unattended. A name counts only for the step that has it.
+	var whole runbooks.Review
+	var listed, unlisted []string
+	for _, step := range reviews {
+		whole.Irreversible, whole.Waivers = append(whole.Irreversible, step.Review.Irreversible...), append(whole.Waivers, step.waivers...)
+		for _, irreversible := range step.Review.Irreversible {
+			if slices.Contains(step.listed, irreversible.Name) {
+				listed = append(listed, irreversible.Name)
+			} else {
+				unlisted = append(unlisted, irreversible.Name)
+			}
+		}
+	}
+	approval, err := s.consent(whole, slices.DeleteFunc(listed, func(name string) bool { return slices.Contains(unlisted, name) }))
+	if err != nil {
+		return err
+	}
+	t, err := s.newSitting(run, o)
+	if err != nil {
+		return err
+	}
+	defer t.notifier.close()
+	ending, err := t.engine.RunWindow(s.ctx, run, window, states, approval, func(state runbooks.StepState) runbooks.Ending {
+		s.log.ClearStatus()
+		approved := reviews[state.Number-1]
+		var confirmed []string
+		for _, irreversible := range approved.Review.Irreversible {
+			confirmed = append(confirmed, irreversible.Name)
+		}
+		return s.perform(window, run, state, o, approved, confirmed)
+	})
+	s.log.ClearStatus()
+	if err != nil {
+		return err
+	}
+	s.showEnding(run, ending)
+	return exitCodeOfState(ending.State).orNil()
+}
+
+// abortWindow aborts the step in hand, and closes the window.
+func (s *session) abortWindow(store runbooks.Store, run *runbooks.Run, o runOptions) error {
+	states, err := s.windowStates(store, run, runbooks.WindowOf(run).Window)
+	if err != nil {
+		return err
+	}
+	asked := false
+	if err := s.withStepInHand(store, states, func(step *runbooks.Run) error {
+		asked = true
+		step.Abort()
+		return s.continueRun(step, o)
+	}); err != nil {
+		return err
+	}
+	if !o.execute {
+		return s.sayNothingToDo(run.Header.ID, "would be closed, with --execute")
+	}
+	approval, err := s.approval()
+	if !asked {
+		if err = s.identifyCluster(); err == nil {
+			approval, err = s.consent(runbooks.Review{}, nil)
+		}
+	}
+	if err == nil {
+		err = run.Abandon(approval, "", s.connection.cluster.Now())
+	}
+	if err == nil {
+		s.showEnding(run, runbooks.Ending{State: runbooks.Aborted})
+	}
+	return err
+}
+
+// explainWindowUndo names the runs to undo. Each needs its own preview, on the cluster as the one before leaves it.
+func (s *session) explainWindowUndo(store runbooks.Store, run *runbooks.Run) error {
+	undos, err := s.windowUndos(store, run)
+	if err != nil {
+		return err
+	}
+	if len(undos) == 0 {
+		return s.sayNothingToDo(run.Header.ID, "changed nothing that can be taken back")
+	}
+	return plans.Invalid("a window is undone a step at a time, the last first: %s", strings.Join(undos, "; then "))
+}
+
+func (s *session) windowUndos(store runbooks.Store, run *runbooks.Run) ([]string, error) {
+	runs, err := store.List()
+	var undos []string
+	for _, summary := range slices.Backward(stepsOf(run, runs)) {
+		if step, err := store.Read(summary.ID); err == nil && step.CanUndo() && summary.UndoneBy == "" {
+			undos = append(undos, s.suggest("runs", "undo", summary.ID))
+		}
+	}
+	return undos, err
+}
+
+// stepsOf returns the runs of a window's steps, in order.
+func stepsOf(window *runbooks.Run, runs []runbooks.Summary) []runbooks.Summary {
+	steps := slices.DeleteFunc(slices.Clone(runs), func(run runbooks.Summary) bool { return run.Step == nil || run.Step.Window != window.Header.ID })
+	slices.SortFunc(steps, func(a, b runbooks.Summary) int {
+		return cmp.Or(cmp.Compare(a.Step.Number, b.Step.Number), a.StartedAt.Compare(b.StartedAt))
+	})
+	return steps
+}
