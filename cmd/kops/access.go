@@ -2,9 +2,11 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"kops/ops"
 	"kops/ops/kafka"
+	"kops/plans"
 	"kops/runbooks"
 )
 
@@ -19,7 +21,7 @@ var (
 	})
 )
 
-func init() { liveChecks = append(liveChecks, checkPermissions) }
+func init() { liveChecks = append(liveChecks, checkPermissions, checkElectionsSeeAll) }
 
 // checkPermissions finds, before the first change, what the run would later be denied.
 func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
@@ -50,11 +52,62 @@ func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]
 	return findings, nil
 }
 
+// commandReach carries reachOf to the connection, under a name that no flag has.
+const commandReach = "command reach"
+
+// reachOf says which hidden topics would make a command's answer false, where it has no guard of its own for that.
+func (s *session) reachOf(c *command) kafka.Reach {
+	named := s.has("topics") || s.has("topics-to-move-json-file") || s.has("plan")
+	switch {
+	case strings.HasPrefix(c.path, "window "): // its steps share one connection, and any of them may speak for all topics
+		return kafka.EveryTopic
+	case c.path == "lag", c.path == "snapshot", c.path == "reassign verify", s.has("all-topics"),
+		c.path == "reassign generate" && !named, c.path == "reassign throttle" && s.has("clear") && !named && !s.has("brokers"):
+		return kafka.EveryTopic
+	case c.path == "runs abort", c.path == "reassign cancel" && named, c.path == "reassign throttle" && s.has("rate"):
+		return kafka.VisibleTopics
+	}
+	return kafka.EveryMove
+}
+
+// namedTopics returns the topics that the flags name outright, without globs or partitions.
+func (s *session) namedTopics() []string {
+	var names []string
+	for _, given := range slices.Concat(s.given["topics"], s.given["topic"]) {
+		list, _, _ := strings.Cut(given, ":")
+		names = append(names, plans.SplitList(list)...)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return strings.ContainsAny(name, "*?[{") })
+}
+
+// checkElectionsSeeAll keeps "nothing to elect" from being said of topics that were never seen.
+func checkElectionsSeeAll(s *session, run *runbooks.Run, _ runbooks.Review) ([]ops.Finding, error) {
+	_, elects := run.Procedure.(runbooks.ElectLeaders)
+	if !elects || run.IsStored() || s.has("topics") || s.has("partitions") || len(s.arguments) > 0 {
+		return nil, nil
+	}
+	snapshot, err := s.observe(ops.Scope{Parts: ops.PartDisks, Topics: []string{}})
+	if err != nil {
+		return nil, err
+	}
+	findings := ops.AllAt(ops.Warn, ops.Unchecked(snapshot, ops.PartDisks)) // a silent broker must not keep leaders from moving off it
+	for _, hidden := range snapshot.Hidden {
+		findings = append(findings, ops.CodeHiddenTopics.On(hidden.Name, "topic %s has replicas on %s, and its leaders are unknown", hidden.Name, ops.JoinBrokers(hidden.Brokers)))
+	}
+	return findings, nil
+}
+
 // neededPermissions leaves out what reading takes: a read that was denied is already a finding, which names its permission.
 func neededPermissions(brief runbooks.Brief, review runbooks.Review) []kafka.Permission {
 	needed := kafka.PermissionsToApply(review.Taken)
 	if brief.Exclusive {
 		needed = append(needed, kafka.LockPermission())
+	}
+	// To a plan, a topic that is denied looks like one that does not exist.
+	for _, finding := range review.Findings {
+		if finding.Code == ops.CodeInvalidPlan && finding.Topic == "" && finding.Subject != ops.WholeCluster {
+			needed = append(needed, kafka.TopicPermission(finding.Subject))
+		}
 	}
 	seen := map[kafka.Permission]bool{}
 	return slices.DeleteFunc(needed, func(permission kafka.Permission) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,6 +55,7 @@ func (s *session) inheritDefaults(c *command) error {
 	if c.offline {
 		return nil
 	}
+	s.inherited[commandReach] = string(s.reachOf(c))
 	s.dropOutrankedTargets()
 	name := s.text("context")
 	if name == "" && s.namesCluster() {
@@ -81,9 +83,11 @@ func (s *session) inheritDefaults(c *command) error {
 // dropOutrankedTargets forgets the environment's cluster, whole, when a flag names one.
 func (s *session) dropOutrankedTargets() {
 	if s.has("context") {
-		delete(s.inherited, "bootstrap-server")
-		delete(s.inherited, "command-config")
-		delete(s.inherited, "sim")
+		// Hooks that stand beside a cluster in the environment were written for that cluster.
+		other := s.inherited["bootstrap-server"] != "" || cmp.Or(os.Getenv("KOPS_CONTEXT"), s.text("context")) != s.text("context")
+		maps.DeleteFunc(s.inherited, func(flag, _ string) bool {
+			return slices.Contains([]string{"bootstrap-server", "command-config", "sim"}, flag) || (other && strings.HasSuffix(flag, "-cmd"))
+		})
 	} else if s.has("bootstrap-server") || s.has("sim") {
 		delete(s.inherited, "context")
 	}

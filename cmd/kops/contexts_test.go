@@ -71,6 +71,9 @@ func TestClustersAreNeverMixed(t *testing.T) {
 
 		{"KOPS_THROTTLE=8MB/s", "reassign execute", "P 8MB/s halt"},
 		{"KOPS_THROTTLE=8MB/s", "reassign execute --throttle 9MB/s", "P 9MB/s halt"},
+		{"KOPS_STOP_CMD=mine", "restart --context prod", "P 7MB/s mine"},
+		{"KOPS_STOP_CMD=theirs KOPS_CONTEXT=test", "restart --context prod", prod},
+		{"KOPS_STOP_CMD=theirs KOPS_BOOTSTRAP_SERVER=other:1", "restart --context prod", prod},
 		{"", "runs undo", "P halt"},
 		{"", "reassign throttle --rate 1MB/s", "1MB/s halt"},
 	} {

@@ -41,7 +41,7 @@ func (s *session) connect() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := kafka.New(kafka.Config{Bootstrap: addresses, Security: profile})
+	cluster, err := kafka.New(kafka.Config{Bootstrap: addresses, Security: profile, Reach: kafka.Reach(s.inherited[commandReach]), NamedTopics: s.namedTopics()})
 	if err != nil {
 		return nil, plans.Invalid("%w", err)
 	}

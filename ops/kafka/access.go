@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -45,9 +44,10 @@ func (c *Cluster) CheckAccess(ctx context.Context, wanted []Permission) (Access,
 	for _, permission := range wanted {
 		switch allowed, exists := held[permission.resource][permission.name]; {
 		case !exists: // a topic that is not there is another guard's finding
-		case allowed == operationsUntold:
+		case allowed&(1<<permission.operation) != 0:
+		case allowed&operationsUntold != 0:
 			access.Untold = append(access.Untold, permission)
-		case allowed&(1<<permission.operation) == 0:
+		default:
 			access.Denied = append(access.Denied, permission)
 		}
 	}
@@ -100,43 +100,46 @@ func (c *Cluster) topicOperations(ctx context.Context, names []string) (map[stri
 
 // groupOperations goes by refusals, which any broker gives. Only a group's
 // coordinator lists its operations, and looking for one can create the offsets topic.
-func (c *Cluster) groupOperations(ctx context.Context, wanted []Permission) (map[string]operations, error) {
-	toRead := map[string]bool{}
+func (c *Cluster) groupOperations(ctx context.Context, wanted []Permission) (held map[string]operations, err error) {
+	onGroups := map[Permission]bool{}
 	for _, permission := range wanted {
 		if permission.resource == kmsg.ACLResourceTypeGroup {
-			toRead[permission.name] = toRead[permission.name] || permission.operation == kmsg.ACLOperationRead
+			onGroups[permission] = true
 		}
 	}
-	held, err := c.describableGroups(ctx, slices.Sorted(maps.Keys(toRead)))
-	maps.DeleteFunc(toRead, func(name string, read bool) bool { return !read || held[name] == 0 })
+	held = map[string]operations{}
 	var mutex sync.Mutex
-	inParallel(toRead, func(name string, _ bool) {
-		// A heartbeat needs Read, and one from a member that does not exist does nothing.
-		response, failure := askAny[*kmsg.HeartbeatResponse](ctx, c, func() kmsg.Request {
-			return &kmsg.HeartbeatRequest{Group: name, Generation: -1, MemberID: "kops-permission-check"}
-		}, versions{0, 4})
+	inParallel(onGroups, func(permission Permission, _ bool) {
+		code, failure := c.tryOnGroup(ctx, permission)
 		mutex.Lock()
 		defer mutex.Unlock()
-		if err = cmp.Or(err, failure); failure == nil && response.ErrorCode != kerr.GroupAuthorizationFailed.Code {
-			held[name] |= 1 << kmsg.ACLOperationRead
+		allowed := operations(1 << permission.operation)
+		if errors.Is(failure, errUnsupported) {
+			allowed, failure = operationsUntold, nil
+		} else if code == kerr.GroupAuthorizationFailed.Code {
+			allowed = 0
 		}
+		held[permission.name] |= allowed
+		err = cmp.Or(err, failure)
 	})
 	return held, err
 }
 
-func (c *Cluster) describableGroups(ctx context.Context, names []string) (map[string]operations, error) {
-	held := map[string]operations{}
-	if len(names) == 0 {
-		return held, nil
-	}
-	response, err := askAny[*kmsg.DescribeGroupsResponse](ctx, c, func() kmsg.Request { return &kmsg.DescribeGroupsRequest{Groups: names} }, versions{0, 5})
-	if err != nil {
-		return nil, err
-	}
-	for _, group := range response.Groups {
-		if held[group.Group] = 0; group.ErrorCode != kerr.GroupAuthorizationFailed.Code {
-			held[group.Group] = 1 << kmsg.ACLOperationDescribe
+// tryOnGroup sends a request that needs Delete or Read, and does nothing: it
+// deletes the offsets of no topic, or is the heartbeat of no member.
+func (c *Cluster) tryOnGroup(ctx context.Context, permission Permission) (code int16, err error) {
+	if permission.operation == kmsg.ACLOperationDelete {
+		response, err := askAny[*kmsg.OffsetDeleteResponse](ctx, c, func() kmsg.Request { return &kmsg.OffsetDeleteRequest{Group: permission.name} }, versions{0, 0})
+		if err != nil {
+			return 0, err
 		}
+		return response.ErrorCode, nil
 	}
-	return held, nil
+	response, err := askAny[*kmsg.HeartbeatResponse](ctx, c, func() kmsg.Request {
+		return &kmsg.HeartbeatRequest{Group: permission.name, Generation: -1, MemberID: "kops-permission-check"}
+	}, versions{0, 4})
+	if err != nil {
+		return 0, err
+	}
+	return response.ErrorCode, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -27,6 +28,9 @@ type Config struct {
 	// Bootstrap holds host:port addresses, of which one must answer.
 	Bootstrap []string
 	Security  security.Profile
+	Reach     Reach
+	// NamedTopics are those that the operator asked for. A read fails if one of them is hidden.
+	NamedTopics []string
 }
 
 // Cluster is a connection to a real cluster. It is safe for concurrent use.
@@ -42,6 +46,8 @@ type Cluster struct {
 	answered   map[string]bool
 	brokers    map[ops.BrokerID]string
 	controller ops.BrokerID
+	// seesAllTopics saves looking for hidden topics at each read.
+	seesAllTopics atomic.Bool
 	// recentMoves bridges the moment between a move's end on the controller and in a broker's metadata.
 	recentMoves map[ops.TopicPartition]listedMove
 }

@@ -56,7 +56,9 @@ func (r *reading) readDisks(ctx context.Context) {
 	}
 	r.findHidden(ctx, unlisted)
 	if unsupported.Load() && r.scope.Topics == nil {
-		r.checkSeesAllTopics(ctx, ops.PartDisks)
+		if err := r.checkDescribesAllTopics(ctx); err != nil {
+			r.miss(ops.PartDisks, "", err)
+		}
 	}
 }
 

@@ -15,6 +15,18 @@ import (
 // Kafka leaves a topic that the principal may not describe out of a listing,
 // without a word. This file finds such topics, so that silence is not taken for absence.
 
+// Reach says which hidden topics make a gap in what is read.
+type Reach string
+
+const (
+	// EveryMove makes a gap of a hidden topic that is moving.
+	EveryMove Reach = ""
+	// EveryTopic is for a caller that speaks for all topics. Any hidden one is a gap in the moves and the groups.
+	EveryTopic Reach = "every-topic"
+	// VisibleTopics makes no gap, so that other people's topics cannot hold up a rescue.
+	VisibleTopics Reach = "visible-topics"
+)
+
 // deniedTopics asks by name, which tells a topic that is denied from one being created or deleted.
 func (c *Cluster) deniedTopics(ctx context.Context, names []string) ([]string, error) {
 	if len(names) == 0 {
@@ -44,6 +56,9 @@ func (r *reading) findHidden(ctx context.Context, unlisted map[string][]ops.Brok
 	if err != nil {
 		r.miss(ops.PartDisks, "", errors.Join(errors.New("some logs belong to no visible topic"), err))
 	}
+	if r.partsOfEveryTopic() != 0 && len(denied) > 0 {
+		r.missHidden(errHidden(denied))
+	}
 	r.write(func(s *ops.Snapshot) {
 		for _, name := range denied {
 			s.Hidden = append(s.Hidden, ops.HiddenTopic{Name: name, Brokers: slices.Sorted(slices.Values(unlisted[name]))})
@@ -51,9 +66,9 @@ func (r *reading) findHidden(ctx context.Context, unlisted map[string][]ops.Brok
 	})
 }
 
-// checkNamedTopics fails if a topic in the scope is denied. It would otherwise look deleted.
+// checkNamedTopics fails if a topic that was asked for by name is denied. It would otherwise look deleted.
 func (r *reading) checkNamedTopics(ctx context.Context) error {
-	absent := slices.DeleteFunc(slices.Clone(r.scope.Topics), func(name string) bool { return r.visible[name] != nil })
+	absent := slices.DeleteFunc(slices.Concat(r.scope.Topics, r.config.NamedTopics), func(name string) bool { return r.visible[name] != nil })
 	denied, err := r.deniedTopics(ctx, absent)
 	if len(denied) > 0 {
 		return fmt.Errorf("%w; without it, Kafka does not even say whether a topic exists", errHidden(denied))
@@ -65,7 +80,7 @@ func (r *reading) checkNamedTopics(ctx context.Context) error {
 func (r *reading) checkMovingTopics(ctx context.Context, listed map[ops.TopicPartition]listedMove) {
 	absent := map[string]bool{}
 	for key := range listed {
-		if r.visible[key.Topic] == nil {
+		if r.visible[key.Topic] == nil && r.config.Reach != VisibleTopics {
 			absent[key.Topic] = true
 		}
 	}
@@ -81,13 +96,66 @@ func (r *reading) checkMovingTopics(ctx context.Context, listed map[ops.TopicPar
 // unusedTopic is a name that only an ACL on all topics covers.
 const unusedTopic = "__kops-permission-check"
 
-// checkSeesAllTopics stands in for the brokers' disks where those cannot be read. It cannot see a Deny on one topic.
-func (r *reading) checkSeesAllTopics(ctx context.Context, part ops.Part) {
-	denied, err := r.deniedTopics(ctx, []string{unusedTopic})
+// checkDescribesAllTopics looks for an ACL on all topics. It cannot see a Deny on one of them.
+func (c *Cluster) checkDescribesAllTopics(ctx context.Context) error {
+	denied, err := c.deniedTopics(ctx, []string{unusedTopic})
 	if len(denied) > 0 {
-		err = errors.New("this principal may not see every topic; it needs Describe on topic *")
+		return errors.New("this principal needs Describe on topic * to be sure that none is hidden")
 	}
+	return err
+}
+
+// checkEveryTopic records a gap for hidden topics where the scope has no disks, whose reader would do that.
+func (r *reading) checkEveryTopic(ctx context.Context) {
+	if r.partsOfEveryTopic() == 0 || r.scope.Parts&ops.PartDisks != 0 || r.seesAllTopics.Load() {
+		return
+	}
+	err := r.checkNoneHidden(ctx)
+	if r.seesAllTopics.Store(err == nil); err != nil {
+		r.missHidden(err)
+	}
+}
+
+// partsOfEveryTopic returns the parts that a hidden topic leaves incomplete.
+func (r *reading) partsOfEveryTopic() ops.Part {
+	if r.config.Reach != EveryTopic {
+		return 0
+	}
+	return r.scope.Parts & (ops.PartMoves | ops.PartGroups)
+}
+
+func (r *reading) missHidden(err error) {
+	r.miss(r.partsOfEveryTopic(), "", fmt.Errorf("hidden topics are left out; %w", err))
+}
+
+// checkNamedGroups names the groups in the scope that are denied. Any broker tells that, and a listing does not.
+func (r *reading) checkNamedGroups(ctx context.Context) {
+	if r.scope.Parts&ops.PartGroups == 0 || len(r.scope.Groups) == 0 {
+		return
+	}
+	groups, _ := r.describeClassicGroups(ctx, r.addresses()[0], r.scope.Groups) // the read of the groups reports a failure
+	for _, group := range groups {
+		if group.ErrorCode == kerr.GroupAuthorizationFailed.Code {
+			r.miss(ops.PartGroups, group.Group, brokerError(group.ErrorCode, nil))
+		}
+	}
+}
+
+// checkNoneHidden goes by the brokers' disks, or by the ACL on all topics where it cannot read them.
+func (r *reading) checkNoneHidden(ctx context.Context) error {
+	s, err := r.Observe(ctx, ops.Scope{Parts: ops.PartDisks, Topics: []string{}})
 	if err != nil {
-		r.miss(part, "", err)
+		return err
 	}
+	var hidden []string
+	for _, topic := range s.Hidden {
+		hidden = append(hidden, topic.Name)
+	}
+	switch {
+	case len(hidden) > 0:
+		return errHidden(hidden)
+	case s.Missed(ops.PartDisks):
+		return r.checkDescribesAllTopics(ctx)
+	}
+	return nil
 }

@@ -32,6 +32,9 @@ func onGroup(operation kmsg.ACLOperation, name string) Permission {
 // LockPermission is what it takes to hold the operator lock.
 func LockPermission() Permission { return onGroup(kmsg.ACLOperationRead, lockGroup) }
 
+// TopicPermission is what it takes to see that a topic exists.
+func TopicPermission(name string) Permission { return onTopic(kmsg.ACLOperationDescribe, name) }
+
 // operationName spells the operation as kafka-acls does, such as AlterConfigs.
 func (p Permission) operationName() string {
 	name := ""
@@ -80,6 +83,11 @@ func permissionsOf(action ops.Action) []Permission {
 			return []Permission{onTopic(kmsg.ACLOperationAlterConfigs, action.Resource.Name)}
 		}
 		return []Permission{onCluster(kmsg.ACLOperationAlterConfigs)}
+	case ops.CommitOffset:
+		if action.To == nil {
+			return []Permission{onGroup(kmsg.ACLOperationDelete, action.Group), onTopic(kmsg.ACLOperationRead, action.Topic)}
+		}
+		return []Permission{onGroup(kmsg.ACLOperationRead, action.Group), onTopic(kmsg.ACLOperationRead, action.Topic)}
 	}
 	if _, sent := performers[action.Kind()]; !sent {
 		return nil // it is no request to Kafka, as a hook is not

@@ -91,6 +91,8 @@ func (r *reading) readPlacement(ctx context.Context) error {
 		return err
 	}
 	r.checkMovingTopics(ctx, listed)
+	r.checkEveryTopic(ctx)
+	r.checkNamedGroups(ctx)
 	r.readAbsentBrokers(ctx)
 	if r.scope.Topics != nil {
 		wanted := make(map[string]bool, len(r.scope.Topics))
