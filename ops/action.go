@@ -54,7 +54,7 @@ func NewJob(moves []Move) Job {
 // Owns reports whether a partition is on its way to where the job wants it.
 func (j Job) Owns(key TopicPartition, partition *Partition) bool {
 	move, planned := j.Moves[key]
-	return planned && SameBrokers(move.To, partition.Target())
+	return planned && partition.IsMovingTo(move.To)
 }
 
 type kindSpec struct {

@@ -46,12 +46,14 @@ const (
 	PartLock
 	// PartControllers asks dedicated controllers for their release, where they can be reached. It needs PartQuorum.
 	PartControllers
+	// PartCommitLogs adds each group's CommitLog to PartGroups. It reads records, so it is for watching and not for listing.
+	PartCommitLogs
 
 	// PartHealth is what it takes to judge a cluster's health.
 	PartHealth = PartMoves | PartDisks | PartTopicConfigs | PartBrokerConfigs | PartQuorum
 )
 
-var partNames = []string{"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock", "controllers"}
+var partNames = []string{"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock", "controllers", "commit-logs"}
 
 func (p Part) String() string {
 	var names []string

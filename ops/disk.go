@@ -56,17 +56,15 @@ func diskPeaks(s *Snapshot, moves []Move, logMoves []MoveLog) []Finding {
 
 // addCopiesUnderWay counts what is still to come on the brokers that the batch will write to.
 func (f diskForecast) addCopiesUnderWay() {
+	severalDirs := slices.ContainsFunc(f.snapshot.Brokers, func(b Broker) bool { return len(b.LogDirs) > 1 })
 	for _, partition := range f.snapshot.Partitions() {
 		for _, id := range partition.Adding {
 			if _, receives := f.dirs[id]; receives {
 				f.add(id, partition.DirOn(id), max(0, partition.SizeBytes-partition.BytesOn(id)), 0)
 			}
 		}
-		for _, log := range partition.Logs {
-			if !log.Future {
-				continue
-			}
-			if _, receives := f.dirs[log.Broker]; receives {
+		for i := 0; severalDirs && i < len(partition.Logs); i++ {
+			if log := partition.Logs[i]; log.Future && f.dirs[log.Broker] != nil {
 				f.add(log.Broker, log.Dir, max(0, partition.SizeBytes-log.SizeBytes), 0)
 			}
 		}

@@ -5,9 +5,6 @@ import "strings"
 // LockGroup is the group whose one seat is the operator lock. It is never listed, and never a target.
 const LockGroup = "kops-operator-lock"
 
-// PartCommitLogs adds each group's CommitLog to PartGroups. It reads records, so it is for watching and not for listing.
-const PartCommitLogs Part = 1 << 15
-
 // Group is a consumer group, or any other kind of coordinator group.
 type Group struct {
 	Name string

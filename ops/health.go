@@ -49,11 +49,8 @@ var (
 func Health(s *Snapshot) []Finding {
 	var findings []Finding
 	for topic, partition := range s.Partitions() {
-		if !partition.IsTroubled() {
-			continue
-		}
-		if finding, sick := partitionHealth(topic, partition); sick {
-			findings = append(findings, finding)
+		if partition.IsSick() {
+			findings = append(findings, sickness(topic, partition))
 		}
 	}
 	usage := Usage(s)
@@ -78,19 +75,17 @@ func (s *Snapshot) explains(gap Gap) bool {
 	return gap.Part&(PartDisks|PartBrokerConfigs) != 0 && broker != nil && broker.Unreachable != ""
 }
 
-// partitionHealth returns the worst that is wrong with a partition, if anything is.
-func partitionHealth(topic *Topic, partition *Partition) (Finding, bool) {
+// sickness returns the worst that is wrong with a sick partition.
+func sickness(topic *Topic, partition *Partition) Finding {
 	key, missing := topic.Key(partition), partition.OutOfSync()
 	switch {
 	case partition.IsOffline():
-		return CodeOffline.OnPartition(key, "has no leader; its replicas are on %s", JoinBrokers(partition.Replicas)), true
-	case len(missing) == 0:
-		return Finding{}, false
+		return CodeOffline.OnPartition(key, "has no leader; its replicas are on %s", JoinBrokers(partition.Replicas))
 	case len(partition.ISR) < topic.NeededISR(partition):
-		return CodeUnderMinISR.OnPartition(key, "has %d in sync and needs %d; missing: %s", len(partition.ISR), topic.NeededISR(partition), JoinBrokers(missing)), true
+		return CodeUnderMinISR.OnPartition(key, "has %d in sync and needs %d; missing: %s", len(partition.ISR), topic.NeededISR(partition), JoinBrokers(missing))
 	}
 	assigned := len(partition.Origin())
-	return CodeUnderReplicated.OnPartition(key, "has %d of %d replicas in sync; missing: %s", assigned-len(missing), assigned, JoinBrokers(missing)), true
+	return CodeUnderReplicated.OnPartition(key, "has %d of %d replicas in sync; missing: %s", assigned-len(missing), assigned, JoinBrokers(missing))
 }
 
 func brokerHealth(broker *Broker, replicas int) []Finding {

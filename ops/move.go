@@ -114,7 +114,7 @@ func (c CancelMove) String() string {
 // Holds implements Action.
 func (c CancelMove) Holds(s *Snapshot) bool {
 	_, partition := s.Partition(c.TopicPartition)
-	return partition == nil || !partition.IsMoving() || !SameBrokers(partition.Target(), c.Target)
+	return partition == nil || !partition.IsMovingTo(c.Target)
 }
 
 // Inverse implements Action. What had been copied is gone.

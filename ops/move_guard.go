@@ -168,15 +168,11 @@ func OnlyRepairs(s *Snapshot, moves []Move) bool {
 func Unrepaired(s *Snapshot, job Job) []Finding {
 	var findings []Finding
 	for topic, partition := range s.Partitions() {
-		if !partition.IsTroubled() {
-			continue
-		}
-		finding, sick := partitionHealth(topic, partition)
-		if !sick {
+		if !partition.IsSick() {
 			continue
 		}
 		if move, planned := job.Moves[topic.Key(partition)]; !planned || !move.repairs(partition) {
-			findings = append(findings, finding)
+			findings = append(findings, sickness(topic, partition))
 		}
 	}
 	return findings

@@ -37,8 +37,11 @@ func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 		return gap.Unsupported || slices.Contains(stopping, Resource{Name: gap.Subject}.Broker())
 	})
 	findings := slices.Concat(Unchecked(&others, PartDisks|PartBrokerConfigs|PartQuorum), hiddenTopics(s), ForeignMoves(s, Job{}))
+	isStopping := func(id BrokerID) bool { return slices.Contains(stopping, id) }
 	for topic, partition := range s.Partitions() {
-		findings = append(findings, judgeStop(topic, partition, stopping)...)
+		if partition.IsSick() || slices.ContainsFunc(partition.ISR, isStopping) {
+			findings = append(findings, judgeStop(topic, partition, stopping)...)
+		}
 	}
 	for _, id := range stopping {
 		if broker := s.Broker(id); broker != nil && broker.Settings[ControlledShutdownKey].Value == "false" {
@@ -50,14 +53,14 @@ func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 
 func judgeStop(topic *Topic, partition *Partition, stopping []BrokerID) []Finding {
 	var findings []Finding
-	if partition.IsTroubled() {
+	if partition.IsSick() {
 		causes := partition.OutOfSync()
 		if partition.IsOffline() && len(partition.ISR) > 0 {
 			causes = partition.ISR
 		}
 		// Trouble that only these nodes cause is what the restart may cure.
-		if finding, sick := partitionHealth(topic, partition); sick && (len(Without(causes, stopping)) > 0 || len(causes) == 0) {
-			findings = append(findings, finding)
+		if len(Without(causes, stopping)) > 0 || len(causes) == 0 {
+			findings = append(findings, sickness(topic, partition))
 		}
 	}
 	left := 0

@@ -116,7 +116,22 @@ func (p *Partition) OutOfSync() []BrokerID {
 	if len(p.ISR) == len(p.Replicas) {
 		return nil
 	}
-	return Without(p.Origin(), p.ISR)
+	var missing []BrokerID
+	for _, id := range p.Replicas {
+		if !slices.Contains(p.ISR, id) && !slices.Contains(p.Adding, id) {
+			missing = append(missing, id)
+		}
+	}
+	return missing
+}
+
+// IsSick reports whether the partition is offline or under-replicated.
+func (p *Partition) IsSick() bool { return p.IsOffline() || p.OutOfSync() != nil }
+
+// IsMovingTo reports whether a reassignment to these brokers is in progress.
+func (p *Partition) IsMovingTo(target []BrokerID) bool {
+	return p.IsMoving() && len(p.Replicas)-len(p.Removing) == len(target) &&
+		!slices.ContainsFunc(target, func(id BrokerID) bool { return !slices.Contains(p.Replicas, id) || slices.Contains(p.Removing, id) })
 }
 
 // BytesOn returns how much of the partition a broker is known to hold.
@@ -159,4 +174,4 @@ func (p *Partition) IsTroubled() bool {
 
 // NeededISR returns how many in-sync replicas a partition needs to take
 // acks=all writes. Kafka caps the setting at the replica count.
-func (t *Topic) NeededISR(p *Partition) int { return min(t.MinISR(), len(p.Origin())) }
+func (t *Topic) NeededISR(p *Partition) int { return min(t.MinISR(), len(p.Replicas)-len(p.Adding)) }

@@ -61,7 +61,9 @@ func (m *mover) scope(h *History) ops.Scope {
 	}
 	topics := m.throttles.listedTopics()
 	for _, t := range m.queue.active {
-		t.inScope, topics = true, append(topics, t.move.Topic)
+		if t.inScope = true; !t.listed {
+			topics = append(topics, t.move.Topic)
+		}
 	}
 	return ops.Scope{Parts: moveParts, Topics: topics}
 }
@@ -100,7 +102,7 @@ func (m *mover) next(s *ops.Snapshot, h *History) Decision {
 	mayStart := !stopping && !inDoubt && len(trouble) == 0
 	if mayStart {
 		for _, t := range m.queue.admit() {
-			t.inScope = s.Topic(t.move.Topic) != nil
+			t.inScope, t.partition = s.Topic(t.move.Topic) != nil, t.move.Lookup(s)
 			d.Again = d.Again || !t.inScope
 		}
 	}
@@ -123,7 +125,7 @@ func (m *mover) begin(d *Decision, s *ops.Snapshot, h *History) {
 		case move.IsComplete(s):
 			m.finished++
 		default:
-			begun := move.Holds(s) && partition.IsTroubled() || partition.IsMoving() && m.job.Owns(move.TopicPartition, partition)
+			begun := partition.IsMovingTo(move.To) || (move.Holds(s) && partition.IsTroubled())
 			t := m.queue.add(move, partition, begun)
 			t.inScope, unfinished = begun, append(unfinished, move)
 			m.totalBytes += t.sizeBytes * int64(len(t.receivers))
@@ -142,7 +144,7 @@ func topicGone(move ops.Move) ops.Finding {
 func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) {
 	m.queue.active = slices.DeleteFunc(m.queue.active, func(t *transfer) bool {
 		partition := t.move.Lookup(s)
-		if !t.underWay {
+		if t.partition = partition; !t.underWay {
 			last := h.Last(t.move)
 			t.underWay = h.IsRecent(last) && last.Outcome == ops.Applied && slices.Equal(last.Action.(ops.Move).To, t.move.To)
 		}
@@ -154,6 +156,8 @@ func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) 
 			m.totalBytes -= t.sizeBytes * int64(len(t.receivers))
 			t.retire(false)
 			return true
+		case partition.IsMovingTo(t.move.To):
+			t.underWay, t.missingSince = true, time.Time{}
 		case t.move.IsComplete(s):
 			m.finished++
 			t.retire(true)
@@ -161,8 +165,6 @@ func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) 
 		case t.move.Holds(s):
 			t.missingSince = time.Time{}
 			t.underWay = slices.ContainsFunc(t.move.To, func(id ops.BrokerID) bool { return partition.FutureLog(id) != nil })
-		case partition.IsMoving() && m.job.Owns(t.move.TopicPartition, partition):
-			t.underWay, t.missingSince = true, time.Time{}
 		case t.underWay && t.missingSince.IsZero():
 			t.missingSince, inDoubt = s.Time, true
 		case t.underWay && s.Time.Sub(t.missingSince) < showDelay:
@@ -216,7 +218,7 @@ func (m *mover) throttle(d *Decision, s *ops.Snapshot, h *History, mayStart bool
 	m.throttles.holdRates(d, s, h, m.brokers, halvings)
 	byTopic := map[string][]*transfer{}
 	for _, t := range m.queue.active {
-		if t.inScope && t.sender != nil && (t.underWay || ((mayStart || h.Last(t.move) != nil) && t.move.Lookup(s) != nil)) {
+		if t.inScope && t.sender != nil && (t.underWay || ((mayStart || h.Last(t.move) != nil) && t.partition != nil)) {
 			byTopic[t.move.Topic] = append(byTopic[t.move.Topic], t)
 		} else {
 			t.listed = false
@@ -231,7 +233,7 @@ func (m *mover) start(d *Decision, s *ops.Snapshot, h *History) {
 			continue
 		}
 		move := t.move
-		switch partition := move.Lookup(s); {
+		switch partition := t.partition; {
 		case partition == nil:
 		case partition.IsMoving():
 			d.Findings = append(d.Findings, ops.ForeignMoves(s, m.job)...)
@@ -253,7 +255,7 @@ func (m *mover) progress(s *ops.Snapshot) Progress {
 	received := make(map[ops.BrokerID]int64, len(m.queue.brokers))
 	sent := map[ops.BrokerID]int64{}
 	for _, t := range m.queue.active {
-		partition := t.move.Lookup(s)
+		partition := t.partition
 		if !t.underWay || partition == nil {
 			continue
 		}

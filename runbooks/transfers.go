@@ -18,6 +18,8 @@ type transfer struct {
 
 	// inScope means that the snapshot in hand was asked to cover it.
 	inScope bool
+	// partition is as that snapshot shows it, or nil if it is gone or out of scope.
+	partition *ops.Partition
 	// listed means that the topic's throttle lists have been seen to cover it.
 	listed bool
 	// underWay means that the cluster has taken it, and missingSince when it last stopped showing it.

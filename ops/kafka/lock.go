@@ -18,7 +18,7 @@ import (
 // protocol named after its run, so Kafka turns away any other, and as a static
 // member, so that a resumed run takes over the seat of the process that died.
 const (
-	lockGroup    = "kops-operator-lock"
+	lockGroup    = ops.LockGroup
 	lockProtocol = "kops"
 	// lockSession is how long the lock outlives a holder that has crashed.
 	lockSession    = 15 * time.Second

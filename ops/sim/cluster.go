@@ -90,7 +90,8 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 	view.Gaps = slices.DeleteFunc(slices.Clone(view.Gaps), func(gap ops.Gap) bool { return gap.Part&scope.Parts == 0 })
 	view.Probes = c.probe(scope.Probe)
 	if scope.Topics != nil {
-		names := slices.AppendSeq(slices.Clone(scope.Topics), maps.Keys(c.troubled))
+		names := slices.DeleteFunc(slices.Clone(scope.Topics), func(name string) bool { return c.troubled[name] > 0 })
+		names = slices.AppendSeq(names, maps.Keys(c.troubled))
 		slices.Sort(names)
 		view.Topics = make([]*ops.Topic, 0, len(names))
 		for _, name := range slices.Compact(names) {

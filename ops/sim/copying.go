@@ -38,7 +38,7 @@ type budgetKey struct {
 }
 
 // shareBandwidth gives each copy its max-min fair rate. It returns the time
-// until an eighth of the copies end, and whether any is getting anywhere.
+// until a quarter of the copies end, and whether any is getting anywhere.
 func (c *Cluster) shareBandwidth() (time.Duration, bool) {
 	budgets, drawsOn := c.budgets()
 	for {
@@ -77,7 +77,7 @@ func (c *Cluster) shareBandwidth() (time.Duration, bool) {
 	}
 	slices.Sort(seconds)
 	const longest = 365 * 24 * 3600
-	return time.Duration(math.Ceil(min(longest, max(0, seconds[len(seconds)/8]))*1e3)+1) * time.Millisecond, true
+	return time.Duration(math.Ceil(min(longest, max(0, seconds[len(seconds)/4]))*1e3)+1) * time.Millisecond, true
 }
 
 // budgets returns the budgets in use, and the one or two that each running copy draws on.

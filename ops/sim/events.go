@@ -42,6 +42,9 @@ func (c *Cluster) StartBroker(id ops.BrokerID) {
 func (c *Cluster) catchUpAfterStart(id ops.BrokerID) func() {
 	return func() {
 		for topic, partition := range c.state.Partitions() {
+			if len(partition.ISR) == len(partition.Replicas) {
+				continue
+			}
 			for _, behind := range ops.Without(partition.Replicas, partition.ISR) {
 				if behind == id || partition.Leader == id {
 					c.CatchUp(topic.Key(partition), behind)
