@@ -1,0 +1,146 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"kops/cmd/kops/screen"
+	"kops/ops"
+	"kops/plans"
+	"kops/plans/keys"
+	"kops/runbooks"
+)
+
+var (
+	oneTopicFlag  = flagSpec{name: "topic", usage: "the `TOPIC`"}
+	keySampleFlag = flagSpec{name: "sample", usage: "sample at most `N` recent records", fallback: fmt.Sprint(keys.DefaultRecords)}
+)
+
+var codeTopicRejected = ops.Define("topic-rejected", ops.Rule{
+	Title: "The controller would turn this down", Level: ops.Refuse, Firm: true,
+	Remedy: "Correct what it names. Nothing was sent but a request to validate.",
+})
+
+func init() {
+	register(designTopicCommand, command{
+		path: "topic create", summary: "Create a topic",
+		about:   "With three brokers, the default is replication factor 3 and min ISR 2. A topic that already exists as asked is left alone.",
+		example: "topic create --topic orders --partitions 24 --set retention.ms=345600000 --execute",
+		flags: []flagSpec{
+			oneTopicFlag,
+			{name: "partitions", usage: "give it `N` partitions"},
+			{name: "replication-factor", usage: "keep `N` copies of each"},
+			{name: "set", kind: listFlag, usage: "give it a setting, as `KEY=VALUE`"},
+		},
+		plan: planCreateTopic,
+	}, describeTopicCommand, command{
+		path: "topic add-partitions", summary: "Raise a topic's partition count, for good",
+		about:   "It samples the topic's keys, and refuses to move them unless that is waived.",
+		example: "topic add-partitions --topic orders --to 48",
+		flags:   []flagSpec{oneTopicFlag, {name: "to", aliases: []string{"partitions"}, usage: "the new total of `N` partitions"}, keySampleFlag},
+		plan:    planAddPartitions,
+	})
+	describe(func(s *session, plan runbooks.NewTopic, p *proposal) {
+		p.preview = func() { s.showNewTopic(plan.Create) }
+	})
+	describe(func(s *session, plan runbooks.GrowTopic, p *proposal) {
+		p.preview = func() { s.showNewPartitions(plan) }
+		p.details = func() document { return documentOf(keyDocumentOf(plan.Sample)) }
+	})
+	liveChecks = append(liveChecks, validateTopics)
+}
+
+func validateTopics(s *session, _ *runbooks.Run, review runbooks.Review) (findings []ops.Finding, _ error) {
+	validator, validates := s.connection.cluster.(ops.TopicValidator)
+	for _, action := range review.Taken {
+		if kind := action.Kind(); !validates || (kind != ops.KindCreateTopic && kind != ops.KindAddPartitions) {
+			continue
+		}
+		if result := validator.ValidateTopic(s.ctx, action); result.Outcome == ops.Rejected {
+			findings = append(findings, codeTopicRejected.On(action.Subject(), "%s", result.Reason))
+		} else if result.Outcome != ops.Applied {
+			findings = append(findings, ops.CodeUnchecked.On("validation", "could not ask whether the controller would %s: %s", action, result.Reason))
+		}
+	}
+	return findings, nil
+}
+
+func (s *session) partitionCount(flag string) int {
+	s.require(flag)
+	count := s.count(flag)
+	if count > plans.MaxPartitions {
+		s.failf("--%s: %d is over the limit of %d partitions", flag, count, plans.MaxPartitions)
+	}
+	return count
+}
+
+func parseTopicName(name string) (string, error) { return name, ops.CheckTopicName(name) }
+
+// observeTopic reads the topic that --topic names.
+func (s *session) observeTopic(parts ops.Part) (*ops.Snapshot, *ops.Topic, error) {
+	s.require("topic")
+	name := s.text("topic")
+	snapshot, err := s.observe(ops.Scope{Parts: parts, Topics: []string{name}, AllSettings: true})
+	if err == nil && snapshot.Topic(name) == nil {
+		// Only a wider read knows which name may have been meant.
+		if snapshot, err = s.observe(ops.Scope{}); err == nil {
+			err = plans.UnknownTopic(snapshot, name)
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return snapshot.About(name), snapshot.Topic(name), nil
+}
+
+func planCreateTopic(s *session) (*proposal, error) {
+	s.require("topic")
+	create := ops.CreateTopic{
+		Topic: parsed(&s.options, "topic", parseTopicName), Partitions: s.partitionCount("partitions"), Factor: s.count("replication-factor"), Configs: ops.Configs{},
+	}
+	for _, pair := range s.given["set"] {
+		key, value, isPair := strings.Cut(pair, "=")
+		if key = strings.TrimSpace(key); !isPair || key == "" {
+			s.failf("--set: %q is not KEY=VALUE", pair)
+		} else if create.Configs.Value(key) != nil {
+			s.failf("--set: %s is given twice", key)
+		}
+		create.Configs[key] = strings.TrimSpace(value)
+	}
+	snapshot, err := s.observe(runbooks.NewTopicScope)
+	if err != nil {
+		return nil, err
+	}
+	return &proposal{procedure: runbooks.PlanTopic(snapshot, create)}, nil
+}
+
+func (s *session) showNewTopic(create ops.CreateTopic) {
+	s.out.Linef("  %s, replication factor %d", ops.Count(create.Partitions, "partition"), create.Factor)
+	for _, key := range slices.Sorted(maps.Keys(create.Configs)) {
+		s.out.Wrapf("  %s=%s", key, create.Configs[key])
+	}
+	s.out.Wrapf("  %s", screen.Dim.Of("There is no undo: kops never deletes a topic."))
+}
+
+func planAddPartitions(s *session) (*proposal, error) {
+	count, limit := s.partitionCount("to"), s.count("sample")
+	snapshot, topic, err := s.observeTopic(ops.PartOffsets)
+	if err != nil {
+		return nil, err
+	}
+	plan := runbooks.GrowTopic{Add: ops.AddPartitions{Topic: topic.Name, TopicID: topic.ID, From: len(topic.Partitions), To: count}}
+	if count > len(topic.Partitions) {
+		plan.Sample = keys.Take(s.ctx, s.connection.cluster, snapshot, topic, limit, count)
+	}
+	return &proposal{procedure: plan}, nil
+}
+
+func (s *session) showNewPartitions(plan runbooks.GrowTopic) {
+	s.out.Linef("  Partitions: %d → %d", plan.Add.From, plan.Add.To)
+	if plan.Add.To > plan.Add.From {
+		s.out.Wrapf("  This can never be undone. Records that are already written stay where they are.")
+		s.showKeys(plan.Sample, true)
+	}
+}

@@ -1,0 +1,188 @@
+package runbooks
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"kops/ops"
+	"kops/plans/deadletter"
+)
+
+// KindReplay is the kind of Replay.
+var KindReplay = defineProcedure[Replay]("replay")
+
+// Findings about a replay.
+var (
+	CodeRecordsUnknown = ops.Define("records-unknown", ops.Rule{
+		Title: "The dead letters cannot be read", Level: ops.Refuse, Firm: true,
+		Remedy: "Plan the replay on the real cluster; --out saves the plan.",
+	})
+	CodeRecordsLeft = ops.Define("records-left", ops.Rule{
+		Title: "Some offsets are left out", Level: ops.Warn,
+		Remedy: "Once an open transaction has ended, a later replay sends what it held back.",
+	})
+	CodeRecordUnfit = ops.Define("record-unfit", ops.Rule{
+		Title: "The target would turn records down", Level: ops.Refuse,
+		Remedy: "Change the target's settings, leave the records out, or choose another topic with --to.",
+	})
+	CodeReplayOverwrites = ops.Define("replay-overwrites", ops.Rule{
+		Title: "Old values would replace newer ones", Level: ops.Refuse,
+		Remedy: "Make sure that these keys have not been written since they failed.",
+	})
+)
+
+// Replay sends dead letters back, a batch at a time.
+type Replay struct {
+	Topic   string           `json:"topic"`
+	TopicID string           `json:"topic_id,omitempty"`
+	Filter  ops.LetterFilter `json:"filter,omitzero"`
+	To      string           `json:"to,omitempty"`
+	// Rate is in records a second, or 0 for no limit.
+	Rate int `json:"records_per_second"`
+	// Again sends even what earlier runs have sent.
+	Again bool `json:"again,omitzero"`
+	// Unscanned means that the cluster had no records to read.
+	Unscanned bool `json:"unscanned,omitzero"`
+	deadletter.Plan
+}
+
+// PlanReplay reads the dead letters, and fixes the offsets that are to be sent.
+func PlanReplay(ctx context.Context, cluster ops.Cluster, topic *ops.Topic, request deadletter.Request) (replay Replay, err error) {
+	reader, hasRecords := cluster.(ops.RecordReader)
+	replay = Replay{Topic: topic.Name, TopicID: topic.ID, Filter: request.Filter, To: request.To, Rate: request.Rate, Again: request.Again, Unscanned: !hasRecords}
+	if hasRecords {
+		replay.Plan, err = deadletter.Cut(ctx, reader, request)
+	}
+	return replay, err
+}
+
+func (r Replay) targets() []string {
+	if r.To != "" {
+		return []string{r.To}
+	}
+	names := make([]string, len(r.Targets))
+	for i, target := range r.Targets {
+		names[i] = target.Topic
+	}
+	return names
+}
+
+func (r Replay) action(batch deadletter.Batch) ops.CopyRecords {
+	action := ops.CopyRecords{
+		Topic: r.Topic, TopicID: r.TopicID, Letters: ops.Letters{Ranges: batch.Ranges, Filter: r.Filter},
+		To: r.To, Records: batch.Records, Targets: r.targets(),
+	}
+	for _, sent := range r.Earlier {
+		if part := sent.Within(batch.Ranges); len(part.Ranges) > 0 && !r.Again {
+			action.Except = append(action.Except, part)
+		}
+	}
+	return action
+}
+
+// Span returns the offsets of each partition that the batches lie in.
+func (r Replay) Span() []ops.OffsetRange { return spanOf(r.Batches).Ranges }
+
+func spanOf(batches []deadletter.Batch) (span ops.Letters) {
+	for _, batch := range batches {
+		for _, offsets := range batch.Ranges {
+			span.Extend(offsets)
+		}
+	}
+	return span
+}
+
+// Acknowledged returns how many batches a run has had acknowledged, and their records. They go in order.
+func (r Replay) Acknowledged(h *History) (batches, records int) {
+	for ; batches < len(r.Batches) && isApplied(h.Last(r.action(r.Batches[batches]))); batches++ {
+		records += r.Batches[batches].Records
+	}
+	return batches, records
+}
+
+func isApplied(attempt *Attempt) bool { return attempt != nil && attempt.Outcome == ops.Applied }
+
+// Kind implements Procedure.
+func (Replay) Kind() Kind { return KindReplay }
+
+// Brief implements Procedure.
+func (r Replay) Brief() Brief {
+	brief := Brief{
+		Title: "Replay " + ops.Count(r.Records, "record") + " from " + r.Topic, Final: true,
+		Scope: ops.Scope{Parts: ops.PartTopicConfigs | ops.PartOffsets, Topics: append(r.targets(), r.Topic), AllSettings: true},
+	}
+	if r.Unscanned {
+		brief.Title = "Replay from " + r.Topic
+	}
+	if len(r.Batches) > 0 {
+		brief.Irreversible = []Irreversible{{r.Topic, "replayed records cannot be taken back, and every group that reads " + ops.Some(r.targets()) + " gets them"}}
+		brief.Unrehearsed = []string{"the writes themselves"}
+	}
+	return brief
+}
+
+// Preflight implements Procedure.
+func (r Replay) Preflight(s *ops.Snapshot) []ops.Finding {
+	findings := ops.Guard(s, []ops.Action{r.action(deadletter.Batch{})}, ops.Job{})
+	if r.Unscanned {
+		findings = append(findings, CodeRecordsUnknown.On(r.Topic, "a simulated cluster has no records, so what %s would send is not known", r.Topic))
+	}
+	for _, left := range r.Unread {
+		findings = append(findings, CodeRecordsLeft.OnPartition(left.TopicPartition, "offsets %d to %d are %s", left.From, left.To-1, left.Cause))
+	}
+	for _, target := range r.Targets {
+		if topic := s.Topic(target.Topic); topic != nil {
+			findings = append(findings, checkFit(topic, target)...)
+		}
+	}
+	return findings
+}
+
+// checkFit finds what would stop a replay halfway, or do harm by succeeding.
+func checkFit(topic *ops.Topic, target deadletter.Target) (findings []ops.Finding) {
+	const batchHeaderBytes = 61
+	name, largest := topic.Name, target.LargestBytes+batchHeaderBytes
+	if limit, err := strconv.Atoi(topic.Settings["max.message.bytes"].Value); err == nil && largest > limit {
+		findings = append(findings, CodeRecordUnfit.On(name, "the largest record takes about %d bytes, and %s has max.message.bytes=%d", largest, name, limit))
+	}
+	if !topic.IsCompacted() {
+		return findings
+	}
+	if target.Keyless > 0 {
+		findings = append(findings, CodeRecordUnfit.On(name, "topic %s is compacted, and would be sent %s with no key", name, ops.Count(target.Keyless, "record")))
+	}
+	return append(findings, CodeReplayOverwrites.On(name, "topic %s is compacted, so each replayed record becomes its key's latest value", name))
+}
+
+// Steps implements Procedure.
+func (r Replay) Steps() []Step {
+	var done, sent int
+	var notBefore time.Time
+	next := func(s *ops.Snapshot, h *History) Decision {
+		var last *Attempt
+		for ; done < len(r.Batches); done++ {
+			if last = h.Last(r.action(r.Batches[done])); !isApplied(last) {
+				break
+			}
+			sent += r.Batches[done].Records
+		}
+		d := Decision{Done: done == len(r.Batches), Progress: Progress{Doing: "sending records", Done: sent, Total: r.Records}}
+		switch {
+		case d.Done:
+		case h.IsRecent(last) && last.Outcome == ops.Unknown:
+			// Trying again unasked could repeat the batch without end.
+			d.Failure = "one batch may be partly written, and a resume sends it again: " + last.Reason
+		case s.Time.Before(notBefore):
+			d.NextLook = notBefore.Sub(s.Time)
+		default:
+			d.Start = []ops.Action{r.action(r.Batches[done])}
+			if r.Rate > 0 {
+				notBefore = s.Time.Add(time.Duration(r.Batches[done].Records) * time.Second / time.Duration(r.Rate))
+			}
+		}
+		return d
+	}
+	scope := ops.Scope{Parts: ops.PartTopicConfigs, Topics: r.Brief().Scope.Topics}
+	return []Step{{ID: "replay", Title: "Send the records", Scope: FixedScope(scope), Next: next}}
+}

@@ -1,0 +1,78 @@
+package runbooks
+
+import (
+	"slices"
+
+	"kops/ops"
+	"kops/plans/deadletter"
+)
+
+// Findings about other replays of the same topic.
+var (
+	CodeReplayedSince = ops.Define("replayed-since", ops.Rule{
+		Title: "Another run has replayed these offsets since this plan was made", Level: ops.Refuse,
+		Remedy: "Run kops dlq replay again: a new plan skips what has been sent.",
+	})
+	CodeReplayRunning = ops.Define("replay-running", ops.Rule{
+		Title: "Another replay of this topic is running", Level: ops.Wait, Firm: true,
+		Remedy: "Wait for it to end, or stop it.",
+	})
+	CodeReplaysUnknown = ops.Define("replays-unknown", ops.Rule{
+		Title: "What earlier replays sent cannot be told", Level: ops.Refuse,
+		Remedy: "Restore the journal, or accept that its records may be sent again.",
+	})
+)
+
+// EarlierReplays returns what the store's runs have sent from a topic, oldest first, and what
+// leaves that in doubt. A batch that was never acknowledged counts as not sent.
+func (s Store) EarlierReplays(target Target, topic, topicID string) (sent []deadletter.Sent, doubts []ops.Finding, err error) {
+	runs, err := s.List()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, summary := range slices.Backward(runs) {
+		if summary.Damage == "" && (summary.Kind != KindReplay || summary.Target != target) {
+			continue
+		}
+		run, err := s.Read(summary.ID)
+		if err != nil {
+			doubts = append(doubts, CodeReplaysUnknown.On(summary.ID, "%v", err))
+			continue
+		}
+		replay, isReplay := run.Procedure.(Replay)
+		if !isReplay || replay.Topic != topic || !ops.SameTopicID(replay.TopicID, topicID) {
+			continue
+		}
+		if summary.State == Running {
+			doubts = append(doubts, CodeReplayRunning.On(summary.ID, "run %s is replaying %s", summary.ID, topic))
+		}
+		// Between its batches lies nothing that its filter matches and that was left unsent.
+		if batches, _ := replay.Acknowledged(run.history); batches > 0 {
+			letters := ops.Letters{Ranges: spanOf(replay.Batches[:batches]).Ranges, Filter: replay.Filter}
+			sent = append(sent, deadletter.Sent{Run: summary.ID, Letters: letters, Targets: replay.targets()})
+		}
+	}
+	return sent, doubts, nil
+}
+
+// CheckReplay keeps a saved plan, or a run that is resumed, from sending what other runs have sent meanwhile.
+func (s Store) CheckReplay(run *Run) ([]ops.Finding, error) {
+	replay, isReplay := run.Procedure.(Replay)
+	if !isReplay || run.IsAborting() {
+		return nil, nil
+	}
+	others, findings, err := s.EarlierReplays(run.Header.Target, replay.Topic, replay.TopicID)
+	done, _ := replay.Acknowledged(run.history)
+	toSend := spanOf(replay.Batches[done:])
+	for _, other := range others {
+		if i := slices.IndexFunc(replay.Earlier, func(known deadletter.Sent) bool { return known.Run == other.Run }); i >= 0 {
+			for j, offsets := range other.Ranges {
+				other.Ranges[j].From = max(offsets.From, replay.Earlier[i].RangeIn(offsets.TopicPartition).To)
+			}
+		}
+		if both := toSend.Within(other.Ranges).Ranges; len(both) > 0 {
+			findings = append(findings, CodeReplayedSince.On(other.Run, "run %s has sent records from offsets %d to %d of %s", other.Run, both[0].From, both[0].To-1, both[0].TopicPartition))
+		}
+	}
+	return slices.DeleteFunc(findings, func(f ops.Finding) bool { return f.Subject == run.Header.ID }), err
+}

@@ -1,0 +1,150 @@
+package runbooks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"kops/ops"
+	"kops/plans/keys"
+)
+
+// The kinds of NewTopic and GrowTopic.
+var (
+	KindNewTopic  = defineProcedure[NewTopic]("create-topic")
+	KindGrowTopic = defineProcedure[GrowTopic]("add-partitions")
+)
+
+// Findings about adding partitions.
+var (
+	CodeKeysMove = ops.Define("keys-move", ops.Rule{
+		Title: "Keys would change partition", Level: ops.Refuse,
+		Remedy: "A key's new records could be read before its old ones, and compaction would never remove the old. Stop the producers and let the consumers catch up first, or move to a new topic.",
+	})
+	CodeKeysUnknown = ops.Define("keys-unknown", ops.Rule{
+		Title: "The topic may be keyed", Level: ops.Refuse,
+		Remedy: "Run this where the topic's records can be read, or ask its owners whether the order of a key matters.",
+	})
+	CodeMayMissRecords = ops.Define("may-miss-records", ops.Rule{
+		Title: "Groups could miss the new partitions' first records", Level: ops.Warn,
+		Remedy: "With auto.offset.reset=latest, Kafka's default, a consumer skips what is written before it notices a partition, which can take 5 minutes. Set it to earliest first.",
+	})
+)
+
+// NewTopic creates a topic.
+type NewTopic struct {
+	Create ops.CreateTopic `json:"create"`
+}
+
+// NewTopicScope is what PlanTopic reads.
+var NewTopicScope = ops.Scope{Parts: ops.PartBrokerConfigs, Topics: []string{}}
+
+// PlanTopic fills in the replication factor and min ISR, where they are not given. A
+// broker that is down still counts, so that an outage never weakens a topic for good.
+func PlanTopic(s *ops.Snapshot, create ops.CreateTopic) NewTopic {
+	const usualFactor, usualMinISR = 3, 2
+	if create.Factor == 0 {
+		create.Factor = max(1, min(usualFactor, len(s.Brokers)))
+	}
+	if create.Configs.Value(ops.MinISRKey) == nil && create.Factor >= usualFactor {
+		configs := ops.Configs{ops.MinISRKey: fmt.Sprint(max(usualMinISR, s.InheritedMinISR()))}
+		maps.Copy(configs, create.Configs)
+		create.Configs = configs
+	}
+	return NewTopic{create}
+}
+
+// Kind implements Procedure.
+func (NewTopic) Kind() Kind { return KindNewTopic }
+
+// Brief implements Procedure.
+func (n NewTopic) Brief() Brief {
+	scope := ops.ScopeOf([]ops.Action{n.Create})
+	scope.Parts |= ops.PartTopicConfigs
+	return Brief{Title: "Create topic " + n.Create.Topic, Scope: scope, Final: true}
+}
+
+// Preflight implements Procedure.
+func (n NewTopic) Preflight(s *ops.Snapshot) []ops.Finding {
+	return ops.Guard(s, []ops.Action{n.Create}, ops.Job{})
+}
+
+// Steps implements Procedure.
+func (n NewTopic) Steps() []Step {
+	next := func(s *ops.Snapshot, _ *History) Decision {
+		if n.Create.Holds(s) {
+			return Decision{Done: true}
+		}
+		return Decision{Start: []ops.Action{n.Create}}
+	}
+	return []Step{{ID: "create", Title: "Create the topic", Scope: FixedScope(n.Brief().Scope), Next: next}}
+}
+
+// GrowTopic adds partitions to a topic.
+type GrowTopic struct {
+	Add    ops.AddPartitions `json:"add"`
+	Sample keys.Sample       `json:"sample"`
+}
+
+// Kind implements Procedure.
+func (GrowTopic) Kind() Kind { return KindGrowTopic }
+
+// Brief implements Procedure.
+func (g GrowTopic) Brief() Brief {
+	brief := Brief{
+		Title: fmt.Sprintf("Take topic %s to %s", g.Add.Topic, ops.Count(g.Add.To, "partition")), Final: true,
+		Scope: ops.Scope{Parts: ops.PartMoves | ops.PartTopicConfigs | ops.PartOffsets | ops.PartGroups, AllSettings: true},
+	}
+	if g.Add.To > g.Add.From {
+		brief.Irreversible = []Irreversible{{g.Add.Topic, "Kafka can never remove the new partitions"}}
+	}
+	return brief
+}
+
+// Preflight implements Procedure.
+func (g GrowTopic) Preflight(s *ops.Snapshot) []ops.Finding {
+	name := g.Add.Topic
+	findings, topic := ops.Guard(s, []ops.Action{g.Add}, ops.Job{}), s.Topic(name)
+	if topic == nil || g.Add.To <= len(topic.Partitions) {
+		return findings
+	}
+	return slices.Concat(findings, ops.Unchecked(s.About(name), ops.PartTopicConfigs), g.checkKeys(s, topic), groupsAtRisk(s, name))
+}
+
+func (g GrowTopic) checkKeys(s *ops.Snapshot, topic *ops.Topic) []ops.Finding {
+	name, sample := topic.Name, g.Sample
+	// Only a topic that has never been written to is known to have no keys without a sample.
+	written := s.About(name).Missed(ops.PartOffsets) || slices.ContainsFunc(topic.Partitions, func(p ops.Partition) bool { return p.EndOffset > 0 })
+	var findings []ops.Finding
+	if sample.Keyed > 0 {
+		findings = append(findings, CodeKeysMove.On(name, "%s of the sampled keys of %s (%d of %d) would go to another partition",
+			ops.Percent(int64(sample.Moving), int64(sample.Distinct)), name, sample.Moving, sample.Distinct))
+	}
+	switch {
+	case topic.IsCompacted():
+		findings = append(findings, CodeKeysMove.On(name, "topic %s is compacted, so all its records have keys", name))
+	case sample.Unknown != "":
+		findings = append(findings, CodeKeysUnknown.On(name, "the keys of %s could not be sampled: %s", name, sample.Unknown))
+	case sample.Records == 0 && written:
+		findings = append(findings, CodeKeysUnknown.On(name, "topic %s has been written to, and the sample found no record", name))
+	}
+	return findings
+}
+
+// groupsAtRisk names every group that reads the topic, since brokers do not know a consumer's auto.offset.reset.
+func groupsAtRisk(s *ops.Snapshot, topic string) []ops.Finding {
+	findings := ops.AllAt(ops.Warn, ops.Unchecked(s, ops.PartGroups))
+	inTopic := func(key ops.TopicPartition) bool { return key.Topic == topic }
+	for _, group := range s.Groups {
+		assigned := slices.ContainsFunc(group.Members, func(m ops.Member) bool { return slices.ContainsFunc(m.Assigned, inTopic) })
+		if assigned || slices.ContainsFunc(slices.Collect(maps.Keys(group.Offsets)), inTopic) {
+			findings = append(findings, CodeMayMissRecords.On(group.Name, "group %s reads %s", group.Name, topic))
+		}
+	}
+	return findings
+}
+
+// Steps implements Procedure.
+func (g GrowTopic) Steps() []Step {
+	return []Step{Ensure("add-partitions", "Add the partitions", []ops.Action{g.Add})}
+}
