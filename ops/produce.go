@@ -123,8 +123,8 @@ func (c CopyRecords) guard(s *Snapshot) []Finding {
 // unwritable finds the partitions that would turn down an acks=all write, and so leave a batch half written.
 func unwritable(topic *Topic) (findings []Finding) {
 	for i := range topic.Partitions {
-		if finding, sick := partitionHealth(topic, &topic.Partitions[i]); sick && finding.Code != CodeUnderReplicated {
-			findings = append(findings, finding)
+		if partition := &topic.Partitions[i]; partition.IsOffline() || len(partition.ISR) < topic.NeededISR(partition) {
+			findings = append(findings, sickness(topic, partition))
 		}
 	}
 	return findings

@@ -128,6 +128,12 @@ func (r Replay) Preflight(s *ops.Snapshot) []ops.Finding {
 	if r.Unscanned {
 		findings = append(findings, CodeRecordsUnknown.On(r.Topic, "a simulated cluster has no records, so what %s would send is not known", r.Topic))
 	}
+	for _, offsets := range r.Span() {
+		if _, partition := s.Partition(offsets.TopicPartition); partition != nil && partition.StartOffset > offsets.From {
+			finding := ops.CodePartitionChanged.OnPartition(offsets.TopicPartition, "now starts at offset %d, and the plan at %d", partition.StartOffset, offsets.From)
+			findings = append(findings, finding.WithRemedy("Run kops dlq replay again, to send what is left."))
+		}
+	}
 	for _, left := range r.Unread {
 		findings = append(findings, CodeRecordsLeft.OnPartition(left.TopicPartition, "offsets %d to %d are %s", left.From, left.To-1, left.Cause))
 	}

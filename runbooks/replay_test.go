@@ -202,12 +202,15 @@ func TestReplayRefusals(t *testing.T) {
 		"too large":  {set("max.message.bytes", "100"), CodeRecordUnfit},
 		"keyless":    {set("cleanup.policy", "compact"), CodeRecordUnfit},
 		"compacted":  {set("cleanup.policy", "compact"), CodeReplayOverwrites},
+		"deleted":    {func(b *bench, _ *postOffice) { b.partition("clicks-0").StartOffset = 10 }, ops.CodePartitionChanged},
 		"unwritable": {func(b *bench, _ *postOffice) { b.StopBroker(1); b.StopBroker(3) }, ops.CodeUnderMinISR},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, office := newPostOffice(t)
+			request := deadletter.Request{Rate: 100}
+			request.Ranges = deadletter.Ranges(b.look().Topic("clicks"), nil, 0, math.MaxInt64)
 			c.stage(b, office)
-			if b.wantRefusal(office.plan(b, deadletter.Request{Rate: 100}), c.code); len(office.sent) > 0 {
+			if b.wantRefusal(office.plan(b, request), c.code); len(office.sent) > 0 {
 				t.Errorf("%d records were sent", len(office.sent))
 			}
 		})

@@ -169,9 +169,15 @@ func (s *session) showCoverage(coverage deadletter.Coverage) {
 }
 
 func (s *session) showTallies(heading, flag string, tallies []deadletter.Tally, total int) {
+	const nameWidth = 60
 	table, shown := screen.NewTable(">RECORDS", ">SHARE", heading), s.out.Shown(len(tallies), rowsShown)
 	for _, tally := range tallies[:shown] {
-		table.Row(humanize.Comma(int64(tally.Records)), ops.Percent(int64(tally.Records), int64(total)), cmp.Or(tally.Name, "(no header; see "+flag+")"))
+		name := []rune(cmp.Or(tally.Name, "(no header; see "+flag+")"))
+		// The end of a class's name says more than its package.
+		if over := len(name) - nameWidth; over > 0 && !s.out.Verbose {
+			name = append([]rune("..."), name[over+len("..."):]...)
+		}
+		table.Row(humanize.Comma(int64(tally.Records)), ops.Percent(int64(tally.Records), int64(total)), string(name))
 	}
 	s.out.Blank()
 	s.out.Table(table)

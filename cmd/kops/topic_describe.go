@@ -7,6 +7,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
+
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans/keys"
@@ -175,7 +177,7 @@ func (s *session) showKeys(sample keys.Sample, growing bool) {
 		s.out.Wrapf("  %s The keys are not known: %s.", screen.Caution, sample.Unknown)
 		return
 	}
-	s.out.Wrapf("  Sampled %s: %d with a key, %s.", ops.Count(sample.Records, "recent record"), sample.Keyed, ops.Count(sample.Distinct, "distinct key"))
+	s.out.Wrapf("  Sampled %s: %s with a key, %s.", ops.Count(sample.Records, "recent record"), humanize.Comma(int64(sample.Keyed)), ops.Count(sample.Distinct, "distinct key"))
 	if sample.Misplaced > 0 {
 		s.out.Wrapf("  %s of the keyed records are not where the Java client would put them now: the topic has grown, or a producer has another partitioner.",
 			ops.Percent(int64(sample.Misplaced), int64(sample.Keyed)))

@@ -139,6 +139,8 @@ func testFaithfulReplay(l *lab) {
 	transact(kgo.TryCommit, letters[:2]...)
 	transact(kgo.TryAbort, &kgo.Record{Value: []byte("aborted"), Headers: spring})
 	transact(kgo.TryCommit, letters[2:]...)
+	l.must(producer.BeginTransaction())
+	l.must(producer.ProduceSync(l.Context(), &kgo.Record{Value: []byte("undecided"), Headers: spring}).FirstErr())
 	var report string
 	l.eventually("the last commit", func() bool {
 		report = l.kops(0, "dlq", "inspect", "--topic", "pay-dlt")
@@ -152,8 +154,9 @@ func testFaithfulReplay(l *lab) {
 	l.kops(0, "apply", "replay.json", "--yes")
 	l.wantText(l.kops(3, "apply", "replay.json", "--yes"), "replayed-since")
 	// The rest exceed the target's max.message.bytes together, and so go in pieces.
-	l.wantText(l.kops(0, replayArguments("pay-dlt")...), "Replay 3 records", "Skipped: 1 record", "cannot be undone")
+	l.wantText(l.kops(0, replayArguments("pay-dlt")...), "Replay 3 records", "Skipped: 1 record", "records-left", "cannot be undone")
 	l.wantText(l.kops(0, replayArguments("pay-dlt")...), "Nothing to do")
+	l.must(producer.EndTransaction(l.Context(), kgo.TryAbort))
 
 	if written := l.endOffsets("pay"); written != len(letters) {
 		l.Fatalf("%d records were written", written)

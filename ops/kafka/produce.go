@@ -79,7 +79,7 @@ type delivery struct {
 	limitBytes int
 	// written means that some of the batch is, or may be, in a log.
 	written bool
-	// A setback wrote nothing that will last, and may heal. A failure ends the delivery.
+	// A setback may heal. A failure ends the delivery.
 	setback, failure error
 }
 
@@ -173,7 +173,7 @@ func (d *delivery) produce(ctx context.Context, leader ops.BrokerID, pieces map[
 	}
 }
 
-// note takes in what became of a partition's first records. It never sends again what may have been written.
+// note takes in what became of a partition's first records. A piece whose fate is unknown is not sent again.
 func (d *delivery) note(key ops.TopicPartition, count int, err error) {
 	if err == nil {
 		if d.written, d.waiting[key] = true, d.waiting[key][count:]; len(d.waiting[key]) == 0 {
