@@ -152,7 +152,7 @@ func listContexts(s *session) error {
 	if err != nil {
 		return err
 	}
-	listing, table := contextsDocument{File: path}, screen.NewTable("CONTEXT", "CHANGES", "CLUSTER ID", "ADDRESS")
+	listing, table := contextsDocument{File: path}, screen.NewTable("CONTEXT", "CHANGES", "ADDRESS")
 	for _, name := range file.Names() {
 		context := file.Contexts[name]
 		row := contextRow{name, name == file.Default, string(context.BootstrapServer), context.CommandConfig, context.ClusterID, context.ReadOnly}
@@ -165,7 +165,7 @@ func listContexts(s *session) error {
 			name += " (default)"
 		}
 		address, _, _ := strings.Cut(cmp.Or(row.BootstrapServer, "in "+filepath.Base(row.CommandConfig)), ",")
-		table.Row(name, changes, orDash(row.ClusterID), address)
+		table.Row(name, changes, address)
 	}
 	return show(s, listing, func() {
 		if len(listing.Contexts) == 0 {
