@@ -8,6 +8,7 @@ import (
 	"net"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -114,6 +115,7 @@ func TestConnectOnKafka(t *testing.T) {
 	s.diagnosesFailures(t)
 	t.Run("a run outlasts its sessions and its password", func(t *testing.T) { s.in(t).outlastsSessions() })
 	t.Run("a run outlasts its tokens", func(t *testing.T) { s.in(t).outlastsTokens() })
+	t.Run("a run that loses its login stops and can be taken up", func(t *testing.T) { s.in(t).losesItsLogin() })
 	t.Run("a context guards its cluster", func(t *testing.T) { s.in(t).usesContexts() })
 	t.Run("the advertised address does not answer", func(t *testing.T) { s.in(t).advertisesWrongly() })
 	t.Run("no secret is printed or stored", func(t *testing.T) { s.in(t).leaksNothing() })
@@ -198,10 +200,10 @@ func (s secureLab) diagnosesFailures(t *testing.T) {
 }
 
 // moveSlowly begins a move that lasts several sessions.
-func (s secureLab) moveSlowly(target []string, broker int) *process {
+func (s secureLab) moveSlowly(target []string, broker int, more ...string) *process {
 	s.write("plan.json", fmt.Sprintf(`{"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[%d]}]}`, broker))
 	s.run(0, target, "reassign", "execute", "--plan", "plan.json", "--dry-run", "--out", "saved.json")
-	return s.begin(append(target, "reassign", "execute", "--plan", "plan.json", "--throttle", "1.5MB/s", "--yes")...)
+	return s.begin(slices.Concat([]string{"reassign", "execute", "--plan", "plan.json", "--throttle", "1.5MB/s", "--yes"}, target, more)...)
 }
 
 func (s secureLab) wantMoved(run *process, broker string) {
@@ -233,6 +235,17 @@ func (s secureLab) outlastsTokens() {
 	}
 }
 
+func (s secureLab) losesItsLogin() {
+	target := s.target("BRIEF", "security.protocol=SASL_PLAINTEXT\n"+passwordLogin("SCRAM-SHA-512", scramLogin, planted))
+	run := s.moveSlowly(target, 2, "--stall-timeout", "5s")
+	s.awaitMoves()
+	s.setPassword("SCRAM-SHA-512", "revoked")
+	said := s.keep(run.exits(4))
+	s.wantText(said, "password is wrong", "Left behind: a throttle", "runs resume")
+	s.setPassword("SCRAM-SHA-512", planted)
+	s.wantMoved(s.begin(append(target, "runs", "resume", "--yes")...), "2")
+}
+
 func (s secureLab) usesContexts() {
 	id := regexp.MustCompile(`Cluster ID: (\S+)`).FindStringSubmatch(s.tool("cluster", "cluster-id"))[1]
 	address := s.target("LOGIN", withSASL+passwordLogin("PLAIN", plainLogin, planted))[1]
@@ -244,7 +257,7 @@ contexts:
   moved: {bootstrap_server: %[1]q, command_config: client.properties, cluster_id: another}
 `, address, id))
 	s.env = append(s.env, "KOPS_BOOTSTRAP_SERVER=", "KOPS_CONFIG=contexts.yaml")
-	s.write("plan.json", `{"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[2]}]}`)
+	s.write("plan.json", `{"version":1,"partitions":[{"topic":"orders","partition":0,"replicas":[1]}]}`)
 	move := []string{"reassign", "execute", "--plan", "plan.json"}
 	before := s.placement()["orders-0"]
 	s.wantText(s.run(0, move, "--dry-run"), "cluster "+id+` \(context prod, `+address, `7(\.0)? MB/s`)
