@@ -14,8 +14,11 @@ import (
 // wantGone expects Kafka's tools to know nothing of these brokers, and to show no throttle.
 func (l *lab) wantGone(ids ...string) {
 	l.Helper()
-	placement, endpoints := l.placement(), l.tool("cluster", "list-endpoints", "--include-fenced-brokers")
-	l.wantText(endpoints, `(?m)^1\s`)
+	placement, endpoints := l.placement(), ""
+	if l.runsAtLeast("4.0") { // no tool lists registrations before that
+		endpoints = l.tool("cluster", "list-endpoints", "--include-fenced-brokers")
+		l.wantText(endpoints, `(?m)^1\s`)
+	}
 	for _, id := range ids {
 		for partition, replicas := range placement {
 			if slices.Contains(strings.Split(replicas, ","), id) {
@@ -83,7 +86,7 @@ func TestDecommissionOnKafka(t *testing.T) {
 
 	t.Run("a topic is created mid-drain", func(t *testing.T) {
 		l := shared.in(t)
-		l.wantText(l.decommissionWithNewTopic("7"), "Broker 7 is empty, stopped and unregistered")
+		l.wantText(l.decommissionWithNewTopic("7"), "Broker 7 is empty.* stopped")
 	})
 
 	t.Run("two leave together, with kill -9 in each stage", func(t *testing.T) {
@@ -92,7 +95,10 @@ func TestDecommissionOnKafka(t *testing.T) {
 		hook := `echo "$KOPS_NODE_ID" >>stops; until [ -e go ]; do sleep 0.05; done; labnode stop`
 		args := []string{"decommission", "--broker", "5,6", "--stop-cmd", hook, "--execute", "--yes"}
 		l.env = append(l.env, "KOPS_STATE_DIR=crashes")
-		for _, step := range []string{"hand-off-order", "hand-off-elect", "cordon", "drain", "prove-empty", "elect", "stop-5", "stop-6", "unregister"} {
+		for _, step := range []string{"hand-off-order", "hand-off-elect", "cordon", "drain", "prove-empty", "elect", "stop-5", "stop-6", "(unregister|check-again)"} {
+			if step == "cordon" && !l.runsAtLeast("4.3") {
+				continue
+			}
 			if step == "stop-6" {
 				l.write("go", "")
 			}

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"kops/ops"
 	"kops/scripts/lab/kafkalab"
 )
 
@@ -69,6 +70,16 @@ func (l *lab) must(err error) {
 	if err != nil {
 		l.Fatal(err)
 	}
+}
+
+// runsAtLeast reports whether the cluster's first node is on this release or a later one.
+func (l *lab) runsAtLeast(release string) bool {
+	l.Helper()
+	nodes, err := l.Status()
+	l.must(err)
+	running, _ := ops.ParseRelease(nodes[0].Version)
+	wanted, _ := ops.ParseRelease(release)
+	return running.Compare(wanted) >= 0
 }
 
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }
