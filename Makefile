@@ -4,16 +4,33 @@ GOLANGCI_LINT := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangc
 # The names of real-broker tests end in OnKafka. Packages take turns, so one cluster runs at a time.
 KAFKA_TESTS := -tags kafka -p 1 -timeout 30m -count 1 -run OnKafka
 
-.PHONY: build test test-kafka lint
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unversioned)
+
+# Each entry is a release, with +zk for ZooKeeper mode.
+MATRIX ?= 3.0.2+zk 3.9.1+zk 3.9.1 4.0.2 4.4.0
+
+.PHONY: build test test-kafka test-matrix lint bench dist
 
 build:
-	go build -o kops ./cmd/kops
+	go build -ldflags "-X main.version=$(VERSION)" -o kops ./cmd/kops
 
 test:
 	go test $(GOTESTFLAGS) ./...
 
 test-kafka:
 	go test $(GOTESTFLAGS) $(KAFKA_TESTS) ./...
+
+test-matrix:
+	@failed=; for entry in $(MATRIX); do \
+		echo "== Kafka $$entry"; \
+		KOPS_LAB_VERSION=$$entry $(MAKE) --no-print-directory test-kafka || failed="$$failed $$entry"; \
+	done; test -z "$$failed" || { echo "failed on:$$failed"; exit 1; }
+
+bench:
+	go run ./scripts/bench $(BENCH)
+
+dist:
+	scripts/dist $(VERSION)
 
 lint: $(GOLANGCI_LINT)
 	go vet -tags kafka ./...

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 const (
@@ -85,7 +86,9 @@ func absoluteDir(dir string) (string, error) {
 }
 
 func (o Options) withDefaults() Options {
-	preferred := os.Getenv("KOPS_LAB_VERSION")
+	preferred, zooKeeper := strings.CutSuffix(os.Getenv("KOPS_LAB_VERSION"), "+zk")
+	// A cluster that asks for a release or a quorum of its own keeps to KRaft.
+	o.ZooKeeper = o.ZooKeeper || (zooKeeper && o.Version == "" && !o.Combined && !o.DynamicQuorum && o.Controllers == 0)
 	if o.ZooKeeper && (preferred == "" || atLeast(preferred, "4.0.0")) {
 		preferred = DefaultZooKeeperVersion
 	}
