@@ -22,7 +22,7 @@ type grant struct {
 	denies                    bool
 }
 
-// documentedACLs reads a command's row of the table in docs/acls.md. T and G stand for the topic and group at hand.
+// documentedACLs reads a command's row of the table in docs/acls.md. Its topic is orders, unless it is one to be made.
 func documentedACLs(t *testing.T, command string) []grant {
 	page, err := os.ReadFile("../../docs/acls.md")
 	row := regexp.MustCompile("(?m)^\\|[^|]*`" + command + "`[^|]*\\|(.*)\\|$").FindSubmatch(page)
@@ -30,12 +30,17 @@ func documentedACLs(t *testing.T, command string) []grant {
 		t.Fatalf("docs/acls.md has no row for %s: %v", command, err)
 	}
 	columns := []grant{{resource: "cluster", name: "kafka-cluster"}, {resource: "topic", name: "*"}, {resource: "topic", name: "orders"}, {resource: "group"}}
+	if command == "topic create" {
+		columns[2].name = "made"
+	}
 	var grants []grant
 	for i, cell := range strings.Split(string(row[1]), "|") {
 		for _, words := range regexp.MustCompile(`([A-Z]\w+)(?: on (\w+))?`).FindAllStringSubmatch(cell, -1) {
 			g := columns[i]
 			if g.operation = words[1]; g.resource == "group" {
 				g.name = map[string]string{"all": "*", "lock": "kops-operator-lock", "each": "billing"}[words[2]]
+			} else if words[2] == "targets" {
+				g.name = "made"
 			}
 			grants = append(grants, g)
 		}
@@ -121,7 +126,7 @@ func (g guardedLab) exactlyEnough(t *testing.T, command string, args ...string) 
 			<-run.ended
 			said := strings.Join(strings.Fields(run.text()), " ")
 			// Alter implies Describe, and AlterConfigs DescribeConfigs, so the lesser may be missed first.
-			l.wantText(said, fmt.Sprintf(`(%s|%s)\b[\w ]* on (the |all )?%s`, removed.operation, strings.NewReplacer("Alter", "Describe", "Read", "Describe").Replace(removed.operation), removed.resource))
+			l.wantText(said, fmt.Sprintf(`(%s|%s)\b[\w ]* on (the |all )?%s`, removed.operation, strings.NewReplacer("Alter", "Describe", "Read", "Describe", "Write", "Describe").Replace(removed.operation), removed.resource))
 			// Every change is journalled before it is made.
 			if journal := l.journalIn(fmt.Sprintf("state-u%d", *g.users-1)); journal != "" || (run.ProcessState.Success() && slices.Contains(args, "--yes")) {
 				t.Fatalf("it went ahead:\n%s", run.text())
@@ -131,8 +136,8 @@ func (g guardedLab) exactlyEnough(t *testing.T, command string, args ...string) 
 	allowed = g.as(t, grants)
 	run := allowed.begin(args...)
 	<-run.ended
-	// The manual says that a change of retention goes ahead on a preview with warnings.
-	warned := regexp.MustCompile(`AUTHORIZATION|this\s+principal`).MatchString(run.text()) && command != "retention set"
+	// The manual says that these two go ahead on a preview with warnings.
+	warned := regexp.MustCompile(`AUTHORIZATION|this\s+principal`).MatchString(run.text()) && command != "retention set" && command != "topic add-partitions"
 	if !run.ProcessState.Success() || warned {
 		t.Errorf("%s fails with its documented ACLs:\n%s", command, run.text())
 	}
@@ -159,6 +164,11 @@ func TestACLsOnKafka(t *testing.T) {
 	g.exactlyEnough(t, "reassign generate", "--drain", "4", "--out", "drain.json")
 	t.Run("a principal that cannot see one topic", func(t *testing.T) { g.missesOneTopic(t) })
 
+	g.exactlyEnough(t, "topic create", append(execute, "--topic", "made", "--partitions", "1", "--replication-factor", "3")...)
+	g.exactlyEnough(t, "dlq inspect", "--topic", "orders")
+	g.exactlyEnough(t, "dlq replay", append(execute, "--topic", "orders", "--to", "made", "--max-records", "3", "--confirm", "orders")...)
+	g.exactlyEnough(t, "topic add-partitions", append(execute, "--topic", "orders", "--to", "2", "--confirm", "orders")...)
+	g.wantText(g.tool("get-offsets"), "made:0:3", "orders:1:0")
 	g.exactlyEnough(t, "lag")
 	g.exactlyEnough(t, "config set", append(execute, "--topic", "orders", "max.message.bytes=2000000")...)
 	g.exactlyEnough(t, "config describe", "--topic", "orders")

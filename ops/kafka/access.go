@@ -34,6 +34,11 @@ func (c *Cluster) CheckAccess(ctx context.Context, wanted []Permission) (Access,
 	cluster, clusterErr := c.clusterOperations(ctx)
 	topics, topicsErr := c.topicOperations(ctx, names[kmsg.ACLResourceTypeTopic])
 	groups, groupsErr := c.groupOperations(ctx, wanted)
+	for _, permission := range wanted {
+		if _, exists := topics[permission.name]; !exists && topicsErr == nil && permission == onTopic(kmsg.ACLOperationDescribeConfigs, permission.name) {
+			topics[permission.name], topicsErr = c.newTopicOperations(ctx, permission.name)
+		}
+	}
 	if err := cmp.Or(clusterErr, topicsErr, groupsErr); err != nil {
 		return Access{}, fmt.Errorf("cannot check this principal's permissions: %w", err)
 	}
@@ -96,6 +101,17 @@ func (c *Cluster) topicOperations(ctx context.Context, names []string) (map[stri
 		}
 	}
 	return held, nil
+}
+
+// newTopicOperations asks for the configs of a topic that is yet to be made. Kafka looks at the ACL before it looks for the topic.
+func (c *Cluster) newTopicOperations(ctx context.Context, name string) (operations, error) {
+	response, err := askAny[*kmsg.DescribeConfigsResponse](ctx, c, func() kmsg.Request {
+		return &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name}}}
+	}, configVersions)
+	if err != nil || len(response.Resources) == 0 || response.Resources[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
+		return 0, err
+	}
+	return 1 << kmsg.ACLOperationDescribeConfigs, nil
 }
 
 // groupOperations goes by refusals, which any broker gives. Only a group's

@@ -75,6 +75,8 @@ func brokerError(code int16, message *string) error {
 		return fmt.Errorf("%w: %w", errUnsupported, &explainedError{known, cmp.Or(valueOf(message), known.Description)})
 	case known == kerr.GroupAuthorizationFailed:
 		return &explainedError{known, "this principal needs Describe on the group to see it, and Read to join it or to move its offsets"}
+	case known == kerr.TopicAuthorizationFailed && valueOf(message) == "":
+		return &explainedError{known, "this principal needs Read on the topic to read its records, and Describe to see it"}
 	case message == nil || *message == "":
 		return known
 	}
@@ -93,16 +95,21 @@ func needs(permission Permission) string { return "this principal needs " + perm
 
 // nameDenials puts the missing permission in place of Kafka's "Authorization failed", in replies about many resources.
 func nameDenials(response kmsg.Response) {
-	described, ok := response.(*kmsg.DescribeConfigsResponse)
-	if !ok {
-		return
-	}
-	for i := range described.Resources {
-		switch resource := &described.Resources[i]; resource.ErrorCode {
-		case kerr.TopicAuthorizationFailed.Code:
-			resource.ErrorMessage = new(needs(onTopic(kmsg.ACLOperationDescribeConfigs, resource.ResourceName)))
-		case kerr.ClusterAuthorizationFailed.Code:
-			resource.ErrorMessage = new(needs(onCluster(kmsg.ACLOperationDescribeConfigs)))
+	switch response := response.(type) {
+	case *kmsg.DescribeConfigsResponse:
+		for i := range response.Resources {
+			switch resource := &response.Resources[i]; resource.ErrorCode {
+			case kerr.TopicAuthorizationFailed.Code:
+				resource.ErrorMessage = new(needs(onTopic(kmsg.ACLOperationDescribeConfigs, resource.ResourceName)))
+			case kerr.ClusterAuthorizationFailed.Code:
+				resource.ErrorMessage = new(needs(onCluster(kmsg.ACLOperationDescribeConfigs)))
+			}
+		}
+	case *kmsg.CreateTopicsResponse:
+		for i := range response.Topics {
+			if topic := &response.Topics[i]; topic.ErrorCode == kerr.TopicAuthorizationFailed.Code {
+				topic.ErrorMessage = new(needs(onTopic(kmsg.ACLOperationCreate, topic.Topic)))
+			}
 		}
 	}
 }

@@ -88,6 +88,17 @@ func permissionsOf(action ops.Action) []Permission {
 			return []Permission{onGroup(kmsg.ACLOperationDelete, action.Group), onTopic(kmsg.ACLOperationRead, action.Topic)}
 		}
 		return []Permission{onGroup(kmsg.ACLOperationRead, action.Group), onTopic(kmsg.ACLOperationRead, action.Topic)}
+	case ops.CreateTopic:
+		// The request to validate it checks Create. This is for reading it back.
+		return []Permission{onTopic(kmsg.ACLOperationDescribeConfigs, action.Topic)}
+	case ops.AddPartitions:
+		return []Permission{onTopic(kmsg.ACLOperationAlter, action.Topic)}
+	case ops.CopyRecords:
+		needed := []Permission{onTopic(kmsg.ACLOperationRead, action.Topic)}
+		for _, target := range action.Targets {
+			needed = append(needed, onTopic(kmsg.ACLOperationWrite, target))
+		}
+		return needed
 	}
 	if _, sent := performers[action.Kind()]; !sent {
 		return nil // it is no request to Kafka, as a hook is not
