@@ -27,7 +27,7 @@ func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 	harmless := true
 	for _, stop := range stops {
 		stopping = append(stopping, stop.Node.ID)
-		harmless = harmless && s.HasLeft(*stop.Node) && !(stop.Node.Controller && s.IsServing(Node{ID: stop.Node.ID, Controller: true}))
+		harmless = harmless && s.HasLeft(*stop.Node) && (!stop.Node.Controller || !s.IsServing(Node{ID: stop.Node.ID, Controller: true}))
 	}
 	if harmless {
 		return nil

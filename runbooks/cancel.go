@@ -43,7 +43,7 @@ func PlanCancel(s *ops.Snapshot, moving, known []ops.Move) Cancel {
 			move.From = candidates[i].From
 		} else if leader := []ops.BrokerID{move.Lookup(s).Leader}; len(move.From) > 1 {
 			if slices.Contains(move.From, leader[0]) {
-				move.From = append(leader, ops.Without(move.From, leader)...)
+				move.From = slices.Concat(leader, ops.Without(move.From, leader))
 			}
 			cancel.Guessed = append(cancel.Guessed, move.TopicPartition)
 		}

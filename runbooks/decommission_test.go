@@ -49,8 +49,8 @@ func (b *bench) wantGone(leaving string) {
 	}
 }
 
-func withFeatures(text, features string) string {
-	return strings.Replace(text, `"brokers"`, features+`, "brokers"`, 1)
+func fiveBrokersWith(keys string) string {
+	return strings.Replace(fiveBrokers, `"brokers"`, keys+`, "brokers"`, 1)
 }
 
 func TestDecommissionHandsOffDrainsStopsAndUnregisters(t *testing.T) {
@@ -72,7 +72,7 @@ func TestDecommissionHandsOffDrainsStopsAndUnregisters(t *testing.T) {
 }
 
 func TestDecommissionSurvivesACrashAnywhere(t *testing.T) {
-	dynamic := withFeatures(fiveBrokers, `"features": {"metadata.version": 30, "kraft.version": 1},
+	dynamic := fiveBrokersWith(`"features": {"metadata.version": 30, "kraft.version": 1},
 	  "quorum": {"leader": 4, "voters": [{"id": 1}, {"id": 2}, {"id": 3}, {"id": 4}]}`)
 	sweep(t, sweepCase{seed: parseCluster(t, dynamic), begin: func(b *bench) *Run {
 		b.watchStops()
@@ -88,7 +88,7 @@ func TestElectionsSurviveACrashAnywhere(t *testing.T) {
 }
 
 func TestReplicasThatLandAtAnyMomentAreMovedToo(t *testing.T) {
-	uncordonable := withFeatures(fiveBrokers, `"features": {"metadata.version": 25}`)
+	uncordonable := fiveBrokersWith(`"features": {"metadata.version": 25}`)
 	for _, step := range []string{"hand-off-elect", "drain", "prove-empty", "elect", "stop-4"} {
 		b := newBench(t, parseCluster(t, uncordonable))
 		b.watchStops()
@@ -143,14 +143,14 @@ func TestAnOnlyCopyOnADeadBrokerBlocks(t *testing.T) {
 
 func TestDecommissionPreflight(t *testing.T) {
 	voters := func(kraft, ids string) string {
-		return withFeatures(fiveBrokers, `"features": {"metadata.version": 30, "kraft.version": `+kraft+`}, "quorum": {"leader": 1, "voters": [`+ids+`]}`)
+		return fiveBrokersWith(`"features": {"metadata.version": 30, "kraft.version": ` + kraft + `}, "quorum": {"leader": 1, "voters": [` + ids + `]}`)
 	}
 	for code, cluster := range map[ops.Code]string{
 		ops.CodeFixedVoter:      voters("0", `{"id": 1}, {"id": 2}, {"id": 3}, {"id": 4}`),
 		ops.CodeQuorumTolerance: voters("1", `{"id": 1}, {"id": 2}, {"id": 4}`),
 		ops.CodeNoQuorum:        voters("1", `{"id": 1}, {"id": 2, "lagging": true}, {"id": 4}`),
-		ops.CodeHiddenTopics:    withFeatures(fiveBrokers, `"hidden_topics": [{"name": "secret", "brokers": [4]}]`),
-		CodeTooFewBrokers:       withFeatures(fiveBrokers, `"broker_defaults": {"default.replication.factor": "5"}`),
+		ops.CodeHiddenTopics:    fiveBrokersWith(`"hidden_topics": [{"name": "secret", "brokers": [4]}]`),
+		CodeTooFewBrokers:       fiveBrokersWith(`"broker_defaults": {"default.replication.factor": "5"}`),
 		ops.CodeBrokerDown:      strings.Replace(fiveBrokers, `{"id": 5}`, `{"id": 5, "down": true}`, 1),
 		ops.CodeFewerRacks:      strings.Replace(fiveBrokers, `{"id": 4}`, `{"id": 4, "rack": "last"}`, 1),
 	} {

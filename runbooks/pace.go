@@ -8,10 +8,12 @@ import (
 	"kops/ops"
 )
 
-// The defaults of a Pace.
+// DefaultThrottle is each broker's rate when none is given.
+const DefaultThrottle ops.Rate = 50_000_000
+
 const (
-	DefaultThrottle ops.Rate = 50_000_000
-	DefaultMaxMoves          = 400
+	// DefaultMaxMoves is high so that near-empty partitions move as fast as the controller takes them.
+	DefaultMaxMoves = 400
 	// A broker takes on this many seconds of copying, which bounds what a cancel or a crash wastes.
 	windowSeconds = 60
 	// A broker may always have a few moves, however large: one alone would go at the pace of a busy leader.

@@ -81,7 +81,7 @@ func Rehearse(ctx context.Context, run *Run, simulated ops.Cluster, waive []Waiv
 		blockers = ops.AllAt(ops.Warn, blockers)
 	}
 	blockers = d.sift(blockers)
-	review.Findings, review.Waived = append(blockers, d.warnings...), d.waived
+	review.Findings, review.Waived = slices.Concat(blockers, d.warnings), d.waived
 	review.Refused, review.Actions = len(blockers) > 0, d.attempts
 	review.Waivers = narrow(waive, d.waived)
 	for first, last := range rehearsal.history.Changes() {

@@ -33,7 +33,7 @@ func (r *roller) advanceNode(d *Decision, s *ops.Snapshot, h *History, node ops.
 		if reached := r.bringBack(d, s, h, node, stop, serving); reached != back || r.aborting {
 			return reached
 		}
-	case stop.ended(ops.HookFailed) && !stop.due && !(left && serving):
+	case stop.ended(ops.HookFailed) && !stop.due && (!left || !serving):
 		d.Failure = stop.failure()
 		return stuck
 	}

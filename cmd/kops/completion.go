@@ -87,7 +87,7 @@ func writeManual(s *session) error {
 }
 
 // complete lists what the last of these words could become. It reads no cluster and no file.
-func (s *session) complete(words []string) error {
+func (s *session) complete(words []string) {
 	if len(words) == 0 {
 		words = []string{""}
 	}
@@ -116,7 +116,6 @@ func (s *session) complete(words []string) error {
 			s.out.Linef("%s", candidate)
 		}
 	}
-	return nil
 }
 
 func valuesOf(flag string) []string {

@@ -53,7 +53,7 @@ func (l *lab) decommissionWithNewTopic(broker string) string {
 func TestDecommissionOnKafka(t *testing.T) {
 	shared := newLab(t, kafkalab.Options{Brokers: 7, Properties: shortQuotaWindow})
 	shared.createTopic("orders", 14, 3, 56, "min.insync.replicas=2")
-	verifyWrites := shared.underLoad("orders")
+	verifyWrites := shared.underLoad()
 
 	t.Run("an impossible removal is refused", func(t *testing.T) {
 		l := shared.in(t)
@@ -127,7 +127,7 @@ func TestDecommissionOnKafka(t *testing.T) {
 func TestDecommissionWithoutCordonOnKafka(t *testing.T) {
 	l := newLab(t, kafkalab.Options{Version: "4.0.2", Brokers: 5, Combined: true, Controllers: 4, DynamicQuorum: true, Properties: shortQuotaWindow})
 	l.createTopic("orders", 10, 3, 40, "min.insync.replicas=2")
-	verifyWrites := l.underLoad("orders")
+	verifyWrites := l.underLoad()
 	l.wantText(l.decommissionWithNewTopic("4"), `late-\d+ will go from`, "Leave the controller quorum")
 	if status := l.tool("metadata-quorum", "describe", "--status"); strings.Count(regexp.MustCompile(`CurrentVoters:.*`).FindString(status), `"id"`) != 3 {
 		t.Errorf("want three voters:\n%s", status)

@@ -267,11 +267,11 @@ func (l *lab) wantText(text string, patterns ...string) {
 	}
 }
 
-// underLoad writes to a topic with acks=all. The function that it returns
+// underLoad writes to the topic orders with acks=all. The function that it returns
 // expects no acknowledged record to be lost, and no write refused for want of replicas.
-func (l *lab) underLoad(topic string) (verify func()) {
+func (l *lab) underLoad() (verify func()) {
 	l.Helper()
-	writer, err := l.StartWriter(l.Context(), topic)
+	writer, err := l.StartWriter(l.Context(), "orders")
 	l.must(err)
 	l.Cleanup(func() { writer.Stop() })
 	return func() {

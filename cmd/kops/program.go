@@ -27,7 +27,8 @@ func runProgram(ctx context.Context, args []string, streams streams) exitCode {
 	s := newSession(ctx, args, streams)
 	defer s.close()
 	if len(args) > 1 && args[1] == completeWord {
-		return s.report(s.complete(args[2:]))
+		s.complete(args[2:])
+		return s.report(nil)
 	}
 	return s.report(s.dispatch(args[1:], s.runCommand))
 }

@@ -16,7 +16,7 @@ import (
 
 // canAsk reports whether a person is there to answer. Without a terminal, survey would take piped input for answers.
 func (s *session) canAsk() bool {
-	screen, isFile := s.streams.err.(*os.File)
+	screen, isFile := s.err.(*os.File)
 	return s.in != nil && isFile && term.IsTerminal(int(s.in.Fd())) && term.IsTerminal(int(screen.Fd()))
 }
 
@@ -25,7 +25,7 @@ func ask[T any](s *session, prompt survey.Prompt, options ...survey.AskOpt) (T, 
 	var answer, none T
 	discardTypeAhead(int(s.in.Fd()))
 	core.DisableColor = !s.log.HasColour()
-	screen := s.streams.err.(*os.File)
+	screen := s.err.(*os.File)
 	answered := make(chan error, 1)
 	go func() {
 		answered <- survey.AskOne(prompt, &answer, append(options, survey.WithStdio(keyboard{s.in}, screen, screen))...)

@@ -83,7 +83,7 @@ func (e expansion) beginSlowly() *process {
 
 func TestReassignOnKafka(t *testing.T) {
 	shared := newExpansion(t)
-	verifyWrites := shared.underLoad("orders")
+	verifyWrites := shared.underLoad()
 
 	t.Run("an expansion keeps to the throttle", func(t *testing.T) {
 		e := shared.in(t)

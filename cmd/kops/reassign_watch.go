@@ -65,7 +65,7 @@ func (s *session) followPlan(plan plans.Reassignment) (plans.Verification, error
 		result := plan.Verify(snapshot)
 		// Nobody will ever start the broker that a simulated move is waiting for.
 		simulated, isSimulated := s.connection.cluster.(*sim.Cluster)
-		if idleLooks++; (result.Moving > 0 || snapshot.Lock != nil) && !(isSimulated && simulated.IsAtRest()) {
+		if idleLooks++; (result.Moving > 0 || snapshot.Lock != nil) && (!isSimulated || !simulated.IsAtRest()) {
 			idleLooks = 0
 		}
 		if !s.has("wait") || result.Verdict == plans.Complete || result.Verdict == plans.Differs || idleLooks > 2 {

@@ -32,7 +32,7 @@ func (l *lab) stops() []string {
 func TestUpgradeOnKafka(t *testing.T) {
 	shared := newLab(t, kafkalab.Options{Version: "4.0.2", Brokers: 3, Controllers: 3})
 	shared.createTopic("orders", 6, 3, 6, "min.insync.replicas=2")
-	verifyWrites := shared.underLoad("orders")
+	verifyWrites := shared.underLoad()
 
 	t.Run("a hook that exits 0 and does nothing is caught", func(t *testing.T) {
 		l := shared.in(t)
@@ -80,7 +80,7 @@ func TestUpgradeOnKafka(t *testing.T) {
 func TestZooKeeperUpgradeOnKafka(t *testing.T) {
 	l := newLab(t, kafkalab.Options{Version: "3.8.1", ZooKeeper: true, MetadataVersion: "3.8", Brokers: 3})
 	l.createTopic("orders", 6, 3, 6, "min.insync.replicas=2")
-	verifyWrites := l.underLoad("orders")
+	verifyWrites := l.underLoad()
 	l.wantText(l.kops(0, "upgrade", "status"), `uses ZooKeeper`, `1 +broker +up +3.8 +protocol 3.8, pinned`)
 	l.wantText(l.kops(0, roll("3.9.1", "labnode start")...), "Phase 1 is done")
 	l.kops(0, slices.Concat([]string{
@@ -96,7 +96,7 @@ func TestZooKeeperUpgradeOnKafka(t *testing.T) {
 func TestRestartByRackOnKafka(t *testing.T) {
 	l := newLab(t, kafkalab.Options{Brokers: 6, Racks: 3, Combined: true, Controllers: 3})
 	l.createTopic("orders", 12, 3, 6, "min.insync.replicas=2")
-	verifyWrites := l.underLoad("orders")
+	verifyWrites := l.underLoad()
 	l.write("closed", "")
 	args := slices.Concat([]string{
 		"restart", "--parallel", "rack", "--restart-cmd", "labnode stop && labnode start",

@@ -197,7 +197,7 @@ func (r *rehearsal) tryChange(inner *session, c *command, result *stepReview, he
 	denied, err := checkPermissions(r.session, run, result.Review)
 	result.Review.Add(denied, waive)
 	// A waiver that names its subject holds for that subject, whenever it gets the finding.
-	result.waivers = append(result.Review.Waivers, slices.DeleteFunc(o.waivers, func(w runbooks.Waiver) bool { return w.Subject == "" })...)
+	result.waivers = slices.Concat(result.Review.Waivers, slices.DeleteFunc(o.waivers, func(w runbooks.Waiver) bool { return w.Subject == "" }))
 	result.listed = slices.Concat(inner.given["confirm"], inner.names("confirm"), p.confirmed)
 	return err
 }

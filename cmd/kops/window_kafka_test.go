@@ -34,7 +34,7 @@ func TestWindowsOnKafka(t *testing.T) {
 	shared.createTopic("orders", 5, 3, 60, "min.insync.replicas=2")
 	shared.createTopic("clicks", 1, 3, 1)
 	shared.tool("consumer-groups", "--reset-offsets", "--group", "billing", "--topic", "clicks", "--to-latest", "--execute")
-	verifyWrites := shared.underLoad("orders")
+	verifyWrites := shared.underLoad()
 	position := func(l *lab, offset string) {
 		l.Helper()
 		l.wantText(l.tool("consumer-groups", "--describe", "--group", "billing"), `billing +clicks +0 +`+offset+` `)

@@ -53,7 +53,8 @@ func (c *Cluster) Lock(ctx context.Context, holder ops.LockHolder) (ops.Lease, e
 		if err == nil {
 			break
 		}
-		if !(kerr.IsRetriable(err) || errors.Is(err, kerr.RebalanceInProgress)) || time.Now().After(giveUp) || sleep(ctx, lockRetryDelay) != nil {
+		mayPass := kerr.IsRetriable(err) || errors.Is(err, kerr.RebalanceInProgress)
+		if !mayPass || time.Now().After(giveUp) || sleep(ctx, lockRetryDelay) != nil {
 			return nil, err
 		}
 	}

@@ -43,7 +43,7 @@ func (c *Cluster) countReplica(partition *ops.Partition, id ops.BrokerID) {
 	if path == "" && (len(broker.LogDirs) > 1 || slices.Contains(partition.Adding, id)) {
 		path = c.dirFor(id, "")
 		logs := slices.DeleteFunc(slices.Clone(partition.Logs), func(log ops.Log) bool { return log.Broker == id && !log.Future })
-		partition.Logs = append(logs, ops.Log{Broker: id, Dir: path, SizeBytes: size})
+		partition.Logs = slices.Concat(logs, []ops.Log{{Broker: id, Dir: path, SizeBytes: size}})
 	}
 	dir := dirAt(broker, path)
 	dir.Replicas++

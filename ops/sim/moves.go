@@ -29,7 +29,7 @@ func (c *Cluster) move(move ops.Move) ops.Result {
 		// As in KRaft, a new target is measured against the enlarged list.
 		added := ops.Without(move.To, partition.Replicas)
 		partition.Removing = ops.Without(partition.Replicas, move.To)
-		partition.Adding = append(added, ops.Without(partition.Adding, partition.Removing)...)
+		partition.Adding = slices.Concat(added, ops.Without(partition.Adding, partition.Removing))
 		partition.Replicas = slices.Concat(move.To, partition.Removing)
 		for _, id := range added {
 			c.startCopy(topic, partition, ops.Log{Broker: id, Dir: c.dirFor(id, move.DirOn(id))})

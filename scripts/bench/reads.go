@@ -41,8 +41,7 @@ func (b *bench) reads() {
 			b.createTopics(size.topics, size.partitions, 1)
 			b.kops("reset-offsets --group readers --create-group --topic t* --to-latest --quiet-period 0 --execute --yes")
 			b.kops("reassign generate --drain 4 --out drain.json")
-			printed := b.kafka(generateForThree).output
-			b.write("today.json", strings.Split(printed[strings.Index(printed, "{"):], "\n")[0])
+			b.generateWithKafka("1,2,3")
 			heading(fmt.Sprintf("Reads and dry runs, %d partitions on 4 brokers", size.topics*size.partitions), "command", "text", "JSON", "Kafka's tool", "faster", "memory")
 			for _, pair := range readPairs {
 				b.compareRead(pair.kops, pair.kafka, pair.samples)
