@@ -1,0 +1,264 @@
+package runbooks
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"kops/ops"
+	"kops/plans/offsets"
+	"kops/plans/retention"
+)
+
+// scenario is a procedure to take through a storm.
+type scenario struct {
+	name string
+	// lasts is the longest storm: somewhat more than the procedure takes in a calm.
+	lasts   time.Duration
+	prepare func(*operator)
+	plan    func(*operator) (Procedure, error)
+	// missed says what a run that is done has failed to do.
+	missed func(*operator, Procedure) string
+}
+
+var scenarios = []scenario{
+	{"reassign", 4 * time.Minute, nil, planRandomMoves, missedMoves},
+	{"decommission", 4 * time.Minute, nil, planLeaving(false), missedLeaving},
+	{"decommission a dead broker", 4 * time.Minute, func(o *operator) { o.StopNode(leavingBroker) }, planLeaving(false), missedLeaving},
+	{"drain", 4 * time.Minute, nil, planLeaving(true), missedLeaving},
+	{"restart", 8 * time.Minute, nil, planRandomRestart(false, nil), missedRestarts},
+	{"restart by rack", 6 * time.Minute, nil, planRandomRestart(true, nil), missedRestarts},
+	{"upgrade roll", 10 * time.Minute, runRelease("4.0"), planRandomRestart(false, &Upgrade{Version: "4.3"}), missedRestarts},
+	{"upgrade finalize", 20 * time.Second, runRelease("4.3"), planFinalization, missedFinalization},
+	{"elect-leaders", 20 * time.Second, nil, planDemotion, missedDemotion},
+	{"reset-offsets", 40 * time.Second, nil, planShift, missedShift},
+	{"config and retention", time.Minute, nil, planSettings, missedSettings},
+	{"topic create", 20 * time.Second, nil, planPayments, missedPartitions("payments", 4)},
+	{"topic add-partitions", 20 * time.Second, nil, planGrowth, missedPartitions("orders", 5)},
+}
+
+const leavingBroker = 6
+
+// randomCluster has six brokers in three racks, with throttles that someone set on purpose. Broker n shares a rack with n+3.
+func randomCluster(random *rand.Rand) *ops.Snapshot {
+	level := pick[int16](random, 19, 25, 30) // each ends a move by a rule of its own
+	voters := pick(random, []ops.Voter{{ID: 1}, {ID: 2}, {ID: 3}}, []ops.Voter{{ID: 101}, {ID: 102}, {ID: 103}})
+	s := &ops.Snapshot{
+		Time: time.Unix(1e9, 0), ListsDownBrokers: true, Features: map[string]int16{ops.MetadataVersion: level},
+		Quorum: &ops.Quorum{Leader: voters[0].ID, Voters: voters},
+		Groups: []ops.Group{{Name: "billing", Type: "classic", State: "Empty", Offsets: map[ops.TopicPartition]ops.Commit{
+			key("orders-0"): {Offset: 500, Metadata: "kept"}, key("orders-1"): {Offset: 600},
+		}}},
+	}
+	for id := range ops.BrokerID(6) {
+		configs := pick(random, nil, nil, ops.Configs{ops.LeaderRateKey: "7000000"}, ops.Configs{ops.FollowerRateKey: *DefaultThrottle.Value()})
+		s.Brokers = append(s.Brokers, ops.Broker{
+			ID: id + 1, Rack: string(rune('a' + id%3)), Configs: configs, MaxMetadataVersion: level, LogDirs: []ops.LogDir{{TotalBytes: 1e12}},
+		})
+	}
+	for _, name := range []string{"clicks", "orders"} {
+		topic := &ops.Topic{Name: name, ID: name, Configs: ops.Configs{ops.MinISRKey: "2"}}
+		if list := pick(random, "", "2:3, 0:1", "*"); list != "" {
+			topic.Configs[pick(random, ops.ReplicaKeys...)] = list
+		}
+		for id := range int32(3) {
+			replicas := acrossRacks(random)
+			topic.Partitions = append(topic.Partitions, ops.Partition{
+				ID: id, Leader: pick(random, replicas...), Replicas: replicas, ISR: replicas, SizeBytes: pick[int64](random, 1e3, 5e8, 2e9), EndOffset: 1000,
+			})
+		}
+		s.Topics = append(s.Topics, topic)
+	}
+	return s
+}
+
+func acrossRacks(random *rand.Rand) (replicas []ops.BrokerID) {
+	for _, rack := range random.Perm(3) {
+		replicas = append(replicas, ops.BrokerID(1+rack+3*random.IntN(2)))
+	}
+	return replicas
+}
+
+func (o *operator) randomPace() Pace {
+	return Pace{Throttle: DefaultThrottle, MaxMoves: pick(o.random, 0, 1)}
+}
+
+func refusedBy(findings []ops.Finding, err error) error {
+	if len(findings) > 0 {
+		return fmt.Errorf("%v", details(findings))
+	}
+	return err
+}
+
+func planRandomMoves(o *operator) (Procedure, error) {
+	plan := Reassign{Pace: o.randomPace()}
+	for topic, partition := range o.truth().Partitions() {
+		move := ops.Move{TopicPartition: topic.Key(partition), TopicID: topic.ID, From: partition.Replicas, To: acrossRacks(o.random)}
+		if o.random.IntN(6) == 0 {
+			move.To, move.ChangesFactor = move.To[:2], true
+		}
+		plan.Moves = append(plan.Moves, move)
+	}
+	return plan, nil
+}
+
+func missedMoves(o *operator, procedure Procedure) string {
+	return missedPlacement(o, procedure.(Reassign).Moves)
+}
+
+func missedPlacement(o *operator, moves []ops.Move) string {
+	now := placementOf(o.truth())
+	for _, move := range moves {
+		if partition := now[move.TopicPartition]; partition.topicID == move.TopicID && !slices.Equal(partition.Replicas, move.To) {
+			return fmt.Sprintf("%s is on %v", move.TopicPartition, partition.Replicas)
+		}
+	}
+	return ""
+}
+
+func planLeaving(drainOnly bool) func(*operator) (Procedure, error) {
+	return func(o *operator) (Procedure, error) {
+		options := Decommission{DrainOnly: drainOnly, Pace: o.randomPace(), Hooks: stopHook}
+		plan, refusals, err := PlanDecommission(o.truth(), options, []ops.BrokerID{leavingBroker})
+		return plan, refusedBy(refusals, err)
+	}
+}
+
+// missedLeaving passes over the topics that came later, since nothing keeps those off a drained broker before Kafka 4.3.
+func missedLeaving(o *operator, procedure Procedure) string {
+	for key, partition := range placementOf(o.truth()) {
+		if partition.topicID == key.Topic && slices.Contains(partition.Replicas, leavingBroker) {
+			return fmt.Sprintf("%s is on %v", key, partition.Replicas)
+		}
+	}
+	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered && !procedure.(Decommission).DrainOnly {
+		return "the broker is still registered"
+	}
+	return ""
+}
+
+// runRelease puts every node on a release, and the cluster at the level of Kafka 3.7.
+func runRelease(version string) func(*operator) {
+	return func(o *operator) {
+		release, _ := ops.ParseRelease(version)
+		s := o.truth()
+		s.Features[ops.MetadataVersion] = 19
+		for i := range s.Brokers {
+			s.Brokers[i].MaxMetadataVersion = release.Level()
+		}
+		for i := range s.Quorum.Voters {
+			s.Quorum.Voters[i].MaxMetadataVersion = release.Level()
+		}
+	}
+}
+
+func planRandomRestart(byRack bool, upgrade *Upgrade) func(*operator) (Procedure, error) {
+	return func(o *operator) (Procedure, error) {
+		names := pick(o.random, []ops.HookName{ops.HookStop, ops.HookStart}, []ops.HookName{ops.HookRestart}, []ops.HookName{ops.HookRestart, ops.HookBootID})
+		plan, nodes := Restart{SettleSeconds: 5}, o.truth().Nodes()
+		if upgrade != nil {
+			plan.Upgrade, names = &Upgrade{Version: upgrade.Version, Canary: o.random.IntN(2) == 0}, append(names, ops.HookInstall)
+		}
+		if !byRack {
+			o.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+			nodes = nodes[:4]
+		}
+		plan.Hooks = hooksNamed(names...)
+		return PlanRestart(o.truth(), plan, nodes, byRack), nil
+	}
+}
+
+func missedRestarts(o *operator, procedure Procedure) string {
+	plan := procedure.(Restart)
+	for _, node := range plan.Nodes() {
+		broker, isBroker := brokerIn(o.truth(), node.ID)
+		switch {
+		case !o.worked[node.ID] && !o.check.died[node.ID]:
+			return fmt.Sprintf("%s was never restarted", node)
+		case !isRunning(o.truth(), node.ID):
+			return fmt.Sprintf("%s is down", node)
+		case plan.Upgrade != nil && isBroker && broker.MaxMetadataVersion != 30:
+			return fmt.Sprintf("%s runs the old release", node)
+		}
+	}
+	return ""
+}
+
+func planFinalization(o *operator) (Procedure, error) {
+	return PlanFinalize(o.truth(), ops.Release{Major: 4, Minor: 3}, map[string]int16{"group.version": 1})
+}
+
+func missedFinalization(o *operator, _ Procedure) string {
+	return differs("the features are", o.truth().Features, "map[group.version:1 metadata.version:30]")
+}
+
+func differs[T any](what string, got T, want string) string {
+	if text := fmt.Sprint(got); text != want {
+		return what + " " + text
+	}
+	return ""
+}
+
+func planDemotion(o *operator) (Procedure, error) {
+	plan, err := PlanElections(o.truth(), func(ops.TopicPartition) bool { return true }, pick(o.random, nil, ids("1"), ids("2,4")))
+	plan.BatchSize = pick(o.random, 0, 1)
+	return plan, err
+}
+
+// missedDemotion asks for the leaders only where no fault has had a say in them.
+func missedDemotion(o *operator, procedure Procedure) string {
+	plan, now := procedure.(ElectLeaders), placementOf(o.truth())
+	for _, elect := range plan.Elections {
+		if partition := now[elect.TopicPartition]; !o.check.damaged && partition.topicID == elect.Topic && partition.Leader != elect.To {
+			return fmt.Sprintf("%s is led by %d", elect.TopicPartition, partition.Leader)
+		}
+	}
+	return missedPlacement(o, plan.Reorders)
+}
+
+func planShift(o *operator) (Procedure, error) {
+	planned, err := ResetPlanner{
+		Request: offsets.Request{Groups: []string{"billing"}, Mode: offsets.ShiftBy, Number: -100}, QuietPeriod: DefaultQuietPeriod, Cluster: o.faultyCluster,
+		Observe: func(scope ops.Scope) (*ops.Snapshot, error) { return o.Observe(o.t.Context(), scope) },
+	}.Plan(o.t.Context())
+	return planned.Reset, refusedBy(planned.Refusals, err)
+}
+
+func missedShift(o *operator, _ Procedure) string {
+	commits := o.truth().Groups[0].Offsets
+	return differs("billing is at", []int64{commits[key("orders-0")].Offset, commits[key("orders-1")].Offset}, "[400 500]")
+}
+
+// planSettings raises min ISR to the replication factor, which is safe only while all replicas are in sync, or else lowers retention in stages.
+func planSettings(o *operator) (Procedure, error) {
+	request := ConfigRequest{Title: "Change settings", Resources: []ops.Resource{ops.OfTopic("orders")}, Assignments: []retention.Assignment{{Key: ops.MinISRKey, Value: new("3")}}}
+	if o.random.IntN(2) == 0 {
+		request.Assignments, request.Step, request.Pause = []retention.Assignment{{Key: ops.TimeKey, Value: new("86400000")}}, 48*time.Hour, 10*time.Second
+	}
+	plan, refusals, err := PlanConfigure(o.t.Context(), o.faultyCluster, o.truth(), request)
+	return plan, refusedBy(refusals, err)
+}
+
+func missedSettings(o *operator, procedure Procedure) string {
+	change := procedure.(Configure).Changes[0]
+	return differs(change.Key+" is", placementOf(o.truth())[key("orders-0")].configs[change.Key], *change.To)
+}
+
+func planPayments(o *operator) (Procedure, error) {
+	return PlanTopic(o.truth(), ops.CreateTopic{Topic: "payments", Partitions: 4}), nil
+}
+
+func planGrowth(*operator) (Procedure, error) {
+	return GrowTopic{ops.AddPartitions{Topic: "orders", TopicID: "orders", From: 3, To: 5}, unkeyed}, nil
+}
+
+func missedPartitions(topic string, count int) func(*operator, Procedure) string {
+	return func(o *operator, _ Procedure) string {
+		now := placementOf(o.truth())
+		if _, made := now[ops.TopicPartition{Topic: topic, Partition: int32(count - 1)}]; !made {
+			return fmt.Sprintf("topic %s has fewer than %d partitions", topic, count)
+		}
+		return ""
+	}
+}

@@ -1,0 +1,244 @@
+package runbooks
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"kops/ops"
+	"kops/ops/sim"
+)
+
+var (
+	seedCount = flag.Uint64("seeds", 260, "how many seeded fault runs TestFaults makes")
+	firstSeed = flag.Uint64("first-seed", 0, "the seed of TestFaults's first run")
+)
+
+const (
+	faultStallTimeout = 2 * time.Minute
+	// calmSittings is how many sittings a run may take once every fault has healed. One may
+	// end on a hook that broke earlier, and one on a canary.
+	calmSittings = 3
+)
+
+func TestFaults(t *testing.T) {
+	tally, failures := map[string]int{}, 0
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		o := newOperator(t, seed)
+		o.work()
+		tally[o.scenario.name+": "+strings.Join(o.outcomes, ", then ")]++
+		if len(o.violations) == 0 {
+			continue
+		}
+		if *seedCount == 1 {
+			t.Log("\n" + strings.Join(o.trace, "\n"))
+		}
+		t.Errorf("%s: %s\nreplay: go test ./runbooks -run 'TestFaults$' -seeds 1 -first-seed %d", o.scenario.name, strings.Join(o.violations, "; "), seed)
+		if failures++; failures == 50 {
+			t.FailNow()
+		}
+	}
+	var lines []string
+	for outcome, count := range tally {
+		lines = append(lines, fmt.Sprintf("%s: %d", outcome, count))
+	}
+	slices.Sort(lines)
+	t.Log("\n" + strings.Join(lines, "\n"))
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(len(scenarios)) {
+		first, second := newOperator(t, seed), newOperator(t, seed)
+		first.work()
+		if second.work(); !slices.Equal(first.trace, second.trace) {
+			t.Errorf("seed %d went two ways", seed)
+		}
+	}
+}
+
+// operator sees one procedure through a storm, as a person at the command line would.
+type operator struct {
+	*faultyCluster
+	t        *testing.T
+	scenario scenario
+	// journal holds the current run's events as they would be on disk.
+	journal              [][]byte
+	outcomes, violations []string
+}
+
+func newOperator(t *testing.T, seed uint64) *operator {
+	random, chosen := rand.New(rand.NewPCG(seed, 0)), scenarios[seed%uint64(len(scenarios))]
+	cluster := sim.New(randomCluster(random))
+	cluster.LongestJump = 2 * time.Second
+	return &operator{faultyCluster: newFaultyCluster(cluster, random), t: t, scenario: chosen}
+}
+
+// work takes the procedure to its end or aborts it, and then perhaps undoes it.
+func (o *operator) work() {
+	if o.scenario.prepare != nil {
+		o.scenario.prepare(o)
+	}
+	start := sim.Clone(o.truth())
+	run := o.seeThrough(func() (Procedure, error) { return o.scenario.plan(o) }, o.random.IntN(4) == 0)
+	if run != nil && !run.IsAborting() {
+		if missed := o.scenario.missed(o, run.Procedure); missed != "" {
+			o.violations = append(o.violations, "the run is done, but "+missed)
+		}
+	}
+	if run == nil || len(o.violations) > 0 || !run.CanUndo() || o.random.IntN(2) == 0 {
+		return
+	}
+	if leaving, is := run.Procedure.(Decommission); is && slices.ContainsFunc(leaving.Nodes, func(node ops.Node) bool { return !o.truth().IsUp(node.ID) }) {
+		return
+	}
+	o.logf("UNDO")
+	if o.seeThrough(func() (Procedure, error) { return PlanUndo(o.t.Context(), o.faultyCluster, run, Pace{}) }, false) != nil {
+		o.check.undone(o.truth(), start)
+		o.violations = o.check.violations
+	}
+}
+
+// seeThrough resumes a run until it is closed, and returns it. It plans again for as long as the run has not acted.
+func (o *operator) seeThrough(plan func() (Procedure, error), aborts bool) *Run {
+	o.check, o.journal = newChecker(sim.Clone(o.truth())), nil
+	defer func() { o.violations = o.check.violations }()
+	o.check.damaged = len(o.outcomes) > 0
+	o.storm(o.upTo(o.scenario.lasts))
+	for calm := 0; calm < calmSittings && len(o.check.violations) == 0; {
+		if o.Now().After(o.healedAt) {
+			calm++
+		}
+		crashes(func() { o.sit(plan, aborts) })
+		run := o.reopen()
+		if run != nil && run.IsClosed() {
+			o.check.closed(o.truth(), run.history.ending.Left)
+			o.outcomes = append(o.outcomes, string(run.history.ending.State))
+			o.calmAt = o.Now()
+			o.rest(max(0, o.healedAt.Sub(o.Now())) + time.Minute)
+			for id, held := range o.held {
+				if held && run.Header.Kind != KindDecommission {
+					o.check.failf("node %d was left down", id)
+				}
+			}
+			return run
+		}
+		o.rest(longestReadLag + o.upTo(pick(o.random, time.Second, time.Minute)))
+	}
+	if len(o.check.violations) == 0 {
+		o.check.failf("the run does not finish once the faults have stopped: %s", o.trace[len(o.trace)-1][11:])
+	}
+	return nil
+}
+
+func (o *operator) rest(length time.Duration) {
+	_ = o.Cluster.Wait(context.Background(), length) // it fails only when its context ends
+	o.check.watch(o.truth())
+}
+
+// sit is one run of the command line: it ties up loose ends, rehearses and executes.
+func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
+	ctx, interrupt := context.WithCancel(o.t.Context())
+	defer interrupt()
+	o.interrupt = interrupt
+	engine := Engine{Cluster: o.faultyCluster, Simulated: true, Attended: true, StallTimeout: faultStallTimeout, Ask: o.answer, Watch: o.hear}
+	run := o.reopen()
+	switch {
+	case run == nil || !run.history.HasActed():
+		procedure, err := plan()
+		if o.journal = nil; err != nil {
+			o.logf("cannot plan: %v", err)
+			return
+		}
+		run = NewRun(procedure, Target{Simulation: "faults"}, "tester")
+		run.journal = o
+	case aborts:
+		run.Abort()
+	case run.HasLooseEnds():
+		if _, ready, _ := engine.Settle(ctx, run, Approval{}); !ready {
+			return
+		}
+		run = o.reopen()
+	}
+	o.logf("SITTING %s", run.Brief().Title)
+	s, err := o.Observe(ctx, run.Brief().Scope)
+	var review Review
+	var waive []Waiver
+	if run.Header.Kind == KindUndo {
+		waive = []Waiver{{Code: ops.CodeFewerRacks}} // the run may have spread a partition further than it was
+	}
+	if err == nil {
+		review, err = Rehearse(ctx, run, sim.New(s), waive)
+	}
+	if err != nil || review.Refused {
+		o.logf("the dry run refuses: %v %v", err, details(review.Findings))
+		return
+	}
+	if ending, err := engine.Execute(ctx, run, Approval{Waivers: review.Waivers}); err != nil || ending.State == Refused {
+		o.logf("refused: %v %v", err, details(ending.Findings))
+	}
+}
+
+// answer tells the truth about the node in the question.
+func (o *operator) answer(question string) (restarted, known bool) {
+	for id, worked := range o.worked {
+		restarted = restarted || (worked && strings.Contains(question, fmt.Sprintf(" %d go down", id)))
+	}
+	o.logf("%s %t", question, restarted)
+	return restarted, true
+}
+
+func (o *operator) hear(event Event) {
+	switch event.Type {
+	case EventStep, EventPaused, EventWarning:
+		o.logf("%s %s %v", event.Type, event.Step, details(event.Findings))
+	case EventEnded:
+		o.logf("%s: %s %v %v", event.Ending.State, event.Ending.Reason, details(event.Ending.Findings), event.Ending.Left)
+	}
+}
+
+func details(findings []ops.Finding) (texts []string) {
+	for _, finding := range findings {
+		texts = append(texts, fmt.Sprintf("%s: %s;", finding.Code, finding.Detail))
+	}
+	return texts
+}
+
+// append implements journal.
+func (o *operator) append(events ...Event) error {
+	o.mayCrash()
+	for _, event := range events {
+		line, err := json.Marshal(event)
+		if err != nil {
+			o.t.Fatal(err)
+		}
+		o.journal = append(o.journal, line)
+	}
+	o.mayCrash()
+	return nil
+}
+
+// reopen returns the run as a new process would find it, or nil if it has no journal.
+func (o *operator) reopen() *Run {
+	if o.journal == nil {
+		return nil
+	}
+	events := make([]Event, len(o.journal))
+	for i, line := range o.journal {
+		if err := json.Unmarshal(line, &events[i]); err != nil {
+			o.t.Fatal(err)
+		}
+	}
+	run, err := runOf(events)
+	if err != nil {
+		o.t.Fatal(err)
+	}
+	run.journal = o
+	return run
+}
