@@ -193,7 +193,13 @@ func (l *lab) begin(args ...string) *process {
 		defer close(p.ended)
 		_ = p.Wait() // its exit code is read from ProcessState
 	}()
-	l.Cleanup(func() { cancel(); <-p.ended })
+	l.Cleanup(func() {
+		cancel()
+		// The race detector changes only an exit code of 0.
+		if <-p.ended; strings.Contains(p.text(), "DATA RACE") {
+			l.Errorf("%s:\n%s", p.Args, p.text())
+		}
+	})
 	return p
 }
 

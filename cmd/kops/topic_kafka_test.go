@@ -204,6 +204,8 @@ func testKilledReplay(l *lab) {
 		})
 	}
 	replay := l.begin(replayArguments("big-dlt", "--source-header", "origin", "--rate", "25000", "--verbose")...)
+	watch(replay, "copy 1,000 records", 10)
+	early := peak
 	watch(replay, "copy 1,000 records", 40)
 	replay.crash()
 	midway := l.endOffsets("big")
@@ -218,8 +220,11 @@ func testKilledReplay(l *lab) {
 			l.Fatalf("key %s is in partition %s, with %d bytes", record[1], record[0], len(record[2]))
 		}
 	}
-	l.Logf("killed at %d records; %d written in all; peak memory %d MB", midway, written, peak/1e6)
-	if midway >= count || len(seen) != count || written > count+deadletter.BatchRecords || peak > count*valueBytes/2 {
-		l.Fatalf("%d distinct records arrived", len(seen))
+	if midway >= count || len(seen) != count || written > count+deadletter.BatchRecords {
+		l.Errorf("killed at %d records; %d were written in all, and %d are distinct", midway, written, len(seen))
+	}
+	// Growth is judged, since the race detector multiplies the baseline.
+	if l.Logf("memory went from %d MB to a peak of %d MB", early/1e6, peak/1e6); peak-early > count*valueBytes/2 {
+		l.Error("memory grows with the records")
 	}
 }

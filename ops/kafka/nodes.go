@@ -78,7 +78,7 @@ func (r *reading) readControllers(ctx context.Context) {
 		}
 		for _, feature := range response.SupportedFeatures {
 			if feature.Name == ops.MetadataVersion {
-				r.snapshot.Quorum.Voter(id).MaxMetadataVersion = feature.MaxVersion
+				r.write(func(s *ops.Snapshot) { s.Quorum.Voter(id).MaxMetadataVersion = feature.MaxVersion })
 			}
 		}
 	})
