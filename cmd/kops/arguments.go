@@ -119,7 +119,7 @@ func withoutValue(word string) string {
 }
 
 func needsSubcommand(program, path string) error {
-	return plans.Invalid("%s needs a command: %s; see --help", strings.TrimSpace(program+" "+path), strings.Join(children(path), ", "))
+	return plans.Invalid("%s needs a command: %s; see --help", cmp.Or(path, program), strings.Join(children(path), ", "))
 }
 
 func unknownFlag(path, name string, specs []flagSpec) error {

@@ -152,7 +152,7 @@ func (s *session) savePlan(path string, run *runbooks.Run, review runbooks.Revie
 // parseDeadline takes a time, or a length of time from now.
 func parseDeadline(text string) (time.Time, error) {
 	if length, err := plans.ParseDuration(text); err == nil {
-		return time.Now().Add(length).UTC().Truncate(time.Second), nil
+		return time.Now().Add(length).UTC().Round(time.Second), nil
 	}
 	deadline, err := plans.ParseTime(text)
 	if err == nil && deadline.Before(time.Now()) {

@@ -45,6 +45,8 @@ type proposal struct {
 	clusterID string
 	// preview, if set, shows the plan. It, details and after are best set through describe.
 	preview func()
+	// notes are the planner's remarks, which follow the preview.
+	notes []string
 	// details, if set, returns what JSON output shows beside the plan.
 	details func() document
 	// before, if set, comes between the consent and the run.
@@ -140,7 +142,7 @@ func cliCommands(path, program string, act func(*command, *cli.Context) error) [
 			continue
 		}
 		under := cliCommands(full, program, act)
-		group := &cli.Command{Name: word, Usage: groups[full], HideHelpCommand: true, Subcommands: under}
+		group := &cli.Command{Name: word, Usage: groups[full], HideHelpCommand: true, Subcommands: under, CustomHelpTemplate: groupHelp}
 		if _, guided := guides[full]; guided {
 			group.Description = "By itself on a terminal, it walks you through.\n\n"
 		}

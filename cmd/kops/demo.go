@@ -84,7 +84,9 @@ func (s *session) playDemo(stateDir string) error {
 			if i > 0 {
 				s.out.Blank()
 			}
-			s.out.Wrapf("%s", screen.Dim.Of("# "+scene.narration))
+			for line := range strings.SplitSeq(wrap(scene.narration, helpWidth-2), "\n") {
+				s.out.Linef("%s", screen.Dim.Of("# "+line))
+			}
 			s.out.Linef("%s", screen.Bold.Of("$ "+s.program+" "+scene.line))
 			s.pause(500 * time.Millisecond)
 		}

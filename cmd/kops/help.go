@@ -23,6 +23,19 @@ func commandHelp(c *command) string {
 	return "{{.Usage}}\n\nUsage: {{.HelpName}} [options]{{if .ArgsUsage}} {{.ArgsUsage}}{{end}}\n\n{{.Description}}\n" + options
 }
 
+// groupHelp is the help template of the program, and of a command that has others under it.
+const groupHelp = `{{.Usage}}
+
+Usage: {{.HelpName}} COMMAND [options]
+
+{{.Description}}
+
+Commands:
+{{range .VisibleCommands}}  {{printf "%-16s" .Name}}{{.Usage}}
+{{end}}
+Each has its own --help.
+`
+
 func (f flagSpec) help() string {
 	const column = 28
 	names := "  --" + f.name

@@ -2,11 +2,26 @@ package main
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kballard/go-shellquote"
 )
+
+func TestTheHelpOfEveryGroupListsItsCommands(t *testing.T) {
+	for _, path := range append(slices.Collect(maps.Keys(groups)), "") {
+		var out bytes.Buffer
+		runProgram(t.Context(), strings.Fields("kops "+path+" --help"), streams{out: &out, err: &out})
+		_, listed, _ := strings.Cut(out.String(), "\nCommands:")
+		for _, word := range children(path) {
+			if !strings.Contains(listed, "\n  "+word+" ") {
+				t.Errorf("%s --help does not list %s:\n%s", path, word, &out)
+			}
+		}
+	}
+}
 
 func TestEveryHelpFitsTheScreenAndHasAnExampleThatParses(t *testing.T) {
 	for _, c := range commands {

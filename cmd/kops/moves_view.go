@@ -25,7 +25,7 @@ func (s *session) describeMoves(p *proposal, reassign runbooks.Reassign) {
 func (s *session) showMoves(reassign runbooks.Reassign, effect plans.Effect, floorBytes int64) {
 	s.showBrokerEffects(effect.Brokers)
 	s.out.Blank()
-	if moves := reassign.Moves; s.out.Verbose || len(moves) <= 6 {
+	if moves := reassign.Moves; len(moves) > 0 && (s.out.Verbose || len(moves) <= 6) {
 		s.showActions(ops.Batch(moves))
 		s.out.Blank()
 	}

@@ -78,7 +78,7 @@ func (s *session) dispatch(words []string, act func(*command) error) error {
 
 func newApp(program string, streams streams) *cli.App {
 	return &cli.App{
-		Name: program, HelpName: program, Usage: "guarded procedures for Apache Kafka",
+		Name: program, HelpName: program, Usage: "Guarded procedures for Apache Kafka", CustomAppHelpTemplate: groupHelp,
 		Description:     "Every change is shown first, guarded as it happens, journalled, and resumable.\nBy itself on a terminal, it shows a menu. Try it without a cluster:\n  " + program + " demo",
 		HideHelpCommand: true, HideVersion: true, DisableSliceFlagSeparator: true,
 		Writer: streams.out, ErrWriter: streams.err,

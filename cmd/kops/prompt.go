@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/AlecAivazis/survey/v2"
@@ -13,6 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
+
+// survey's own hint is wider than 80 columns, and its apology pushes the reason off the line.
+func init() {
+	hint := regexp.MustCompile(`\[Use arrows.*\]`)
+	survey.MultiSelectQuestionTemplate = hint.ReplaceAllString(survey.MultiSelectQuestionTemplate, "[Space selects, Enter accepts, type to filter]")
+	survey.ErrorTemplate = `{{color .Icon.Format}}✗ {{.Error.Error}}{{color "reset"}}` + "\n"
+}
 
 // canAsk reports whether a person is there to answer. Without a terminal, survey would take piped input for answers.
 func (s *session) canAsk() bool {

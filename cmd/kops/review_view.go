@@ -37,6 +37,7 @@ func (s *session) showReview(run *runbooks.Run, p *proposal, review runbooks.Rev
 		s.out.Blank()
 		p.preview()
 	}
+	s.showNotes(p.notes)
 	s.out.Blank()
 	if (len(review.Stages) > 1 || s.guided) && (review.Actions > 0 || review.Refused) {
 		s.showStages(review.Stages)
@@ -100,11 +101,13 @@ func (s *session) showVerdict(run *runbooks.Run, review runbooks.Review, o runOp
 	case !o.execute:
 		verdict = "Dry run: nothing was changed. Add --execute to go ahead."
 	}
-	if !s.wantsJSON() {
+	switch {
+	case s.wantsJSON():
+	case verdict == "":
+		s.log.Blank() // what follows, the question and the progress, is on that stream
+	default:
 		s.out.Blank()
-		if verdict != "" {
-			s.out.Wrapf("%s", verdict)
-		}
+		s.out.Wrapf("%s", verdict)
 	}
 	return verdict == "", err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,7 +48,7 @@ func (v *runView) show(event runbooks.Event) {
 		v.log.Findings(event.Findings)
 	case runbooks.EventPaused:
 		v.log.Linef("%s", screen.Notice.Of("Paused: nothing new starts until this clears."))
-		v.log.Findings(event.Findings)
+		v.log.Findings(whilePaused(event.Findings))
 	case runbooks.EventContinued:
 		v.log.Linef("%s Cleared. Going on.", screen.Tick)
 	case runbooks.EventIntent:
@@ -59,6 +60,17 @@ func (v *runView) show(event runbooks.Event) {
 	case runbooks.EventProgress:
 		v.showProgress(*event.Progress)
 	}
+}
+
+// whilePaused drops the advice to pass a flag that waits, since the run is already waiting.
+func whilePaused(findings []ops.Finding) []ops.Finding {
+	findings = slices.Clone(findings)
+	for i, finding := range findings {
+		if finding.Code == ops.CodeActiveGroup {
+			findings[i] = finding.WithRemedy("Stop its consumers. The run then goes on by itself.")
+		}
+	}
+	return findings
 }
 
 func (v *runView) showStage(stage runbooks.Stage) {
@@ -183,7 +195,7 @@ func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
 			resume = append(resume, "--until", "TIME")
 		}
 		out.Linef("  To carry on:  %s", s.suggest(resume...))
-		out.Linef("  To give up:   %s", s.suggest("runs", "abort", id))
+		out.Linef("  To give up:   %s", s.suggest("runs", "abort", id, "--execute"))
 	} else if run.Header.Undoes == "" && run.CanUndo() && !run.Brief().Final {
 		out.Linef("  To take it back: %s", s.suggest("runs", "undo", id, "--execute"))
 	}

@@ -38,6 +38,9 @@ func init() {
 		moves := p.preview
 		p.preview = func() {
 			s.showActions(undo.Changes)
+			if moves != nil && len(undo.Changes) > 0 {
+				s.out.Blank()
+			}
 			if moves != nil {
 				moves()
 			}

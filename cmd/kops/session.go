@@ -42,7 +42,8 @@ type session struct {
 }
 
 func newSession(ctx context.Context, args []string, streams streams) *session {
-	return &session{ctx: ctx, program: programName(args[0]), words: args[1:], streams: streams, out: screen.New(streams.out), log: screen.New(streams.err)}
+	program := programName(args[0])
+	return &session{ctx: ctx, program: program, words: args[1:], streams: streams, out: screen.New(streams.out, program), log: screen.New(streams.err, program)}
 }
 
 func (s *session) close() {

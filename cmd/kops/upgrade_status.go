@@ -58,13 +58,17 @@ func (s *session) showNodeReleases(nodes []plans.NodeStatus) {
 	s.out.Table(table)
 }
 
-func (s *session) showPhase(status plans.UpgradeStatus) {
-	s.out.Wrapf("%s", map[plans.Phase]string{
+func describePhase(status plans.UpgradeStatus) string {
+	return map[plans.Phase]string{
 		plans.Settled: fmt.Sprintf("No upgrade is under way: the cluster runs Kafka %s, and is finalized at it.", status.Newest),
 		plans.Rolling: fmt.Sprintf("Phase 1 is under way: some nodes run Kafka %s, and some do not.", status.Newest),
 		plans.Rolled:  fmt.Sprintf("Phase 1 is done: the cluster runs Kafka %s, and is not finalized at it.", status.Newest),
 		plans.Unclear: "The phase is unclear, because a broker does not tell its release.",
-	}[status.Phase])
+	}[status.Phase]
+}
+
+func (s *session) showPhase(status plans.UpgradeStatus) {
+	s.out.Wrapf("%s", describePhase(status))
 	if status.CanGoBack {
 		s.out.Linef("  It can still go back: %s", s.suggest("upgrade", "roll", "--to", status.Finalized.String()))
 	} else {

@@ -189,7 +189,9 @@ func (w *walk) finish(path string, arguments ...string) error {
 	w.words = slices.Concat(words, w.targetWords())
 	w.log.Blank()
 	err := w.dispatch(w.words, w.runCommand)
-	w.showEquivalent(shown)
+	if path != "runs resume" { // there is no next time for a run
+		w.showEquivalent(shown)
+	}
 	return err
 }
 

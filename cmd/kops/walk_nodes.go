@@ -56,7 +56,8 @@ func walkUpgrade(w *walk) error {
 	}
 	status := plans.StatusOf(snapshot)
 	w.showNodeReleases(status.Nodes)
-	w.showPhase(status)
+	w.out.Blank()
+	w.out.Wrapf("%s", describePhase(status))
 	choices := []choice{{"upgrade roll", "Phase 1: roll to another release, or back"}}
 	if status.Phase == plans.Rolled {
 		choices = append(choices, choice{"upgrade finalize", "Phase 2: finalize at " + status.Newest.String() + ", for good"})

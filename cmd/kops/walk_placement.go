@@ -68,14 +68,14 @@ func (w *walk) askGoal(snapshot *ops.Snapshot) {
 // generateAndVerify joins the three stages, with no file between them.
 func generateAndVerify(s *session) (*proposal, error) {
 	var plan plans.Reassignment
+	var notes []string
 	var err error
 	if s.has("plan") {
 		plan, err = s.readPlan()
 	} else if snapshot, result, placeErr := s.place(); placeErr != nil {
 		err = placeErr
 	} else {
-		plan = plans.Reassignment{ClusterID: snapshot.ClusterID, Moves: result.Moves}
-		s.showNotes(result.Notes)
+		plan, notes = plans.Reassignment{ClusterID: snapshot.ClusterID, Moves: result.Moves}, result.Notes
 	}
 	if err != nil {
 		return nil, err
@@ -84,6 +84,7 @@ func generateAndVerify(s *session) (*proposal, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.notes = notes
 	p.after = func(_ *runbooks.Run, ending runbooks.Ending) error {
 		if ending.State != runbooks.Done {
 			return nil

@@ -178,6 +178,9 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 			}
 		}
 	}
+	if !s.wantsJSON() {
+		s.log.Blank()
+	}
 	approval, err := s.consent(whole, slices.DeleteFunc(listed, func(name string) bool { return slices.Contains(unlisted, name) }))
 	if err != nil {
 		return err
@@ -187,6 +190,7 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 		return err
 	}
 	defer t.notifier.close()
+	var last runbooks.Ending
 	ending, err := t.engine.RunWindow(s.ctx, run, window, states, approval, func(state runbooks.StepState) runbooks.Ending {
 		s.log.ClearStatus()
 		approved := reviews[state.Number-1]
@@ -194,12 +198,14 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 		for _, irreversible := range approved.Review.Irreversible {
 			confirmed = append(confirmed, irreversible.Name)
 		}
-		return s.perform(window, run, state, o, approved, confirmed)
+		last = s.perform(window, run, state, o, approved, confirmed)
+		return last
 	})
 	s.log.ClearStatus()
 	if err != nil {
 		return err
 	}
+	ending.Left = last.Left // the window sets nothing itself, but the step in hand may have
 	s.showEnding(run, ending)
 	return exitCodeOfState(ending.State).orNil()
 }

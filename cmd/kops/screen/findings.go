@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"kops/ops"
 )
@@ -25,7 +26,8 @@ func (p *Printer) Findings(findings []ops.Finding) {
 			mark = Cross
 		}
 		p.group(mark, group, "")
-		p.Wrapf("    → %s", group[0].Remedy)
+		// Where the binary is renamed, "kops" is likely to be another tool.
+		p.Wrapf("    → %s", strings.ReplaceAll(group[0].Remedy, "kops ", p.program+" "))
 	}
 }
 

@@ -44,6 +44,8 @@ type Printer struct {
 	// width is 0 unless the stream is a terminal.
 	width  int
 	colour bool
+	// program is the name that remedies call kops by.
+	program string
 	// Verbose shows long lists whole.
 	Verbose bool
 	// statusShown means that the cursor is on a line that the next one overwrites.
@@ -51,8 +53,8 @@ type Printer struct {
 }
 
 // New returns a printer that uses colour and wrapping on a terminal only.
-func New(out io.Writer) *Printer {
-	p := &Printer{out: out}
+func New(out io.Writer, program string) *Printer {
+	p := &Printer{out: out, program: program}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		const narrowest, usual = 40, 80
 		if p.width, _, _ = term.GetSize(int(file.Fd())); p.width < narrowest {
