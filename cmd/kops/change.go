@@ -144,6 +144,7 @@ func (s *session) savePlan(path string, run *runbooks.Run, review runbooks.Revie
 		err = plans.WriteFile(path, text)
 	}
 	if err == nil {
+		s.log.Blank()
 		s.log.Wrapf("The plan is saved. To run it: %s", s.suggest("apply", path))
 	}
 	return err

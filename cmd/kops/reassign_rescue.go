@@ -39,7 +39,9 @@ func init() {
 		p.after = func(*runbooks.Run, runbooks.Ending) error { return s.remindOfThrottles() }
 	})
 	describe(func(s *session, throttle runbooks.Throttle, p *proposal) {
-		p.preview = func() { s.showActions(ops.Batch(throttle.Changes)) }
+		if len(throttle.Changes) > 0 {
+			p.preview = func() { s.showActions(ops.Batch(throttle.Changes)) }
+		}
 	})
 }
 

@@ -35,13 +35,14 @@ func init() {
 		if len(undo.Moves.Moves) > 0 {
 			s.describeMoves(p, undo.Moves)
 		}
+		if len(undo.Changes) == 0 {
+			return
+		}
 		moves := p.preview
 		p.preview = func() {
 			s.showActions(undo.Changes)
-			if moves != nil && len(undo.Changes) > 0 {
-				s.out.Blank()
-			}
 			if moves != nil {
+				s.out.Blank()
 				moves()
 			}
 		}

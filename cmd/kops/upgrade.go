@@ -34,7 +34,9 @@ func init() {
 		plan: planFinalize,
 	})
 	describe(func(s *session, plan runbooks.Finalize, p *proposal) {
-		p.preview = func() { s.showActions(ops.Batch(plan.Features)) }
+		if len(plan.Features) > 0 {
+			p.preview = func() { s.showActions(ops.Batch(plan.Features)) }
+		}
 	})
 	liveChecks = append(liveChecks, validateFeatures)
 }
