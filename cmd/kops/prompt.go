@@ -15,9 +15,10 @@ import (
 	"golang.org/x/term"
 )
 
-// survey's own hint is wider than 80 columns, and its apology pushes the reason off the line.
+// survey's own hints take a question past 80 columns, and its apology pushes the reason off the line.
 func init() {
 	hint := regexp.MustCompile(`\[Use arrows.*\]`)
+	survey.SelectQuestionTemplate = hint.ReplaceAllString(survey.SelectQuestionTemplate, "[type to filter]")
 	survey.MultiSelectQuestionTemplate = hint.ReplaceAllString(survey.MultiSelectQuestionTemplate, "[Space selects, Enter accepts, type to filter]")
 	survey.ErrorTemplate = `{{color .Icon.Format}}✗ {{.Error.Error}}{{color "reset"}}` + "\n"
 }

@@ -178,7 +178,7 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 			}
 		}
 	}
-	if !s.wantsJSON() {
+	if !s.wantsJSON() && (!run.IsStored() || !s.has("yes")) { // otherwise a step's heading comes next, with its own space
 		s.log.Blank()
 	}
 	approval, err := s.consent(whole, slices.DeleteFunc(listed, func(name string) bool { return slices.Contains(unlisted, name) }))
