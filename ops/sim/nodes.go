@@ -29,6 +29,8 @@ type host struct {
 	boots int
 	// installed and protocol take effect at the next start.
 	installed, protocol string
+	// hookedTo is the release that an install hook was last called with.
+	hookedTo string
 }
 
 func (c *Cluster) host(id ops.BrokerID) *host {
@@ -43,6 +45,9 @@ func (c *Cluster) launch(action ops.HookAction) ops.Result {
 	hook := action.Call()
 	end, takes := ops.HookEnd{Outcome: ops.HookSucceeded}, time.Duration(0)
 	misbehaves := false
+	if hook.Name == ops.HookInstall {
+		c.host(hook.Node.ID).hookedTo = hook.Version
+	}
 	if c.Misbehave != nil {
 		var instead ops.HookEnd
 		if instead, misbehaves = c.Misbehave(action); misbehaves {
@@ -59,6 +64,10 @@ func (c *Cluster) launch(action ops.HookAction) ops.Result {
 
 func (c *Cluster) carryOut(hook ops.Hook) (takes time.Duration, output string) {
 	id := hook.Node.ID
+	// With no install hook, the operator or the restart itself brings the release.
+	if host := c.host(id); hook.Version != "" && hook.Version != host.hookedTo && (hook.Name == ops.HookStart || hook.Name == ops.HookRestart) {
+		host.installed = hook.Version
+	}
 	switch hook.Name {
 	case ops.HookStop:
 		c.After(stopTime, func() { c.StopNode(id) })
