@@ -9,7 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unve
 # Each entry is a release, with +zk for ZooKeeper mode.
 MATRIX ?= 3.0.2+zk 3.9.1+zk 3.9.1 4.0.2 4.4.0
 
-.PHONY: build test test-kafka test-matrix lint bench dist
+.PHONY: build test test-kafka test-matrix teeth lint bench dist
 
 build:
 	go build -ldflags "-X main.version=$(VERSION)" -o kops ./cmd/kops
@@ -25,6 +25,9 @@ test-matrix:
 		echo "== Kafka $$entry"; \
 		KOPS_LAB_VERSION=$$entry $(MAKE) --no-print-directory test-kafka || failed="$$failed $$entry"; \
 	done; test -z "$$failed" || { echo "failed on:$$failed"; exit 1; }
+
+teeth:
+	go run ./scripts/teeth
 
 bench:
 	go run ./scripts/bench $(BENCH)

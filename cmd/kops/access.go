@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -23,9 +24,14 @@ var (
 
 func init() { liveChecks = append(liveChecks, checkPermissions, checkElectionsSeeAll) }
 
+// accessChecker is a cluster that has permissions. A simulated one has none.
+type accessChecker interface {
+	CheckAccess(context.Context, []kafka.Permission) (kafka.Access, error)
+}
+
 // checkPermissions finds, before the first change, what the run would later be denied.
 func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
-	cluster, live := s.connection.cluster.(*kafka.Cluster)
+	cluster, live := s.connection.cluster.(accessChecker)
 	if !live {
 		return nil, nil
 	}

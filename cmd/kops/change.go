@@ -120,12 +120,12 @@ func (s *session) carryOut(run *runbooks.Run, p *proposal, o runOptions) error {
 	return cmp.Or(exitCodeOfState(ending.State).orNil(), err)
 }
 
-// liveChecks ask the real cluster what a rehearsal cannot know, such as whether it would accept the actions. They change nothing.
+// liveChecks ask the cluster itself what a rehearsal cannot know, such as whether it would accept the actions. They change nothing.
 var liveChecks []func(*session, *runbooks.Run, runbooks.Review) ([]ops.Finding, error)
 
 func (s *session) rehearse(run *runbooks.Run, simulated *sim.Cluster, waive []runbooks.Waiver) (runbooks.Review, error) {
 	review, err := runbooks.Rehearse(s.ctx, run, simulated, waive)
-	if err != nil || s.connection.isSimulated() {
+	if err != nil {
 		return review, err
 	}
 	for _, check := range liveChecks {
