@@ -4,6 +4,7 @@ package plans
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -83,12 +85,11 @@ func fileError(verb, path string, err error) error {
 	return Invalid("cannot %s %s: %w", verb, path, err)
 }
 
-// DecodeJSON reads one JSON document strictly. Its errors name the file, line and column.
-func DecodeJSON[T any](name string, text []byte, into *T) error {
-	if len(bytes.TrimSpace(text)) == 0 {
-		return Invalid("%s is empty", name)
+// ExplainJSON words an error from decoding text for the operator, with its file, line and column.
+func ExplainJSON(name string, text []byte, err error) error {
+	if err == nil {
+		return nil
 	}
-	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true))
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		problem := syntax.Err.Error()
 		if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -99,13 +100,19 @@ func DecodeJSON[T any](name string, text []byte, into *T) error {
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 		return Invalid("%s: %s", place(name, text, semantic.ByteOffset), explain(semantic))
 	}
-	return err
+	return Invalid("%s: %w", name, err)
 }
 
-// DecodeVersioned is DecodeJSON for a format with a version, which is checked
-// first: a later version may well have keys that this one does not know.
+// DecodeVersioned reads one JSON document strictly. A wrong version is reported
+// first: a later one may well have keys that this one does not know.
 func DecodeVersioned[T any](name string, text []byte, into *T, version func(*T) int) error {
-	err := DecodeJSON(name, text, into)
+	if len(bytes.TrimSpace(text)) == 0 {
+		return Invalid("%s is empty", name)
+	}
+	if err := screenJSON(name, text); err != nil {
+		return err
+	}
+	err := ExplainJSON(name, text, json.Unmarshal(text, into, json.RejectUnknownMembers(true)))
 	found := version(into)
 	if err != nil {
 		head := struct {
@@ -142,20 +149,18 @@ func explain(problem *json.SemanticError) string {
 	if input, ok := errors.AsType[InputError](problem.Err); ok {
 		return where + ": " + input.Error()
 	}
-	wanted := "a whole number in range"
-	if problem.GoType != nil {
-		switch problem.GoType.Kind() {
-		case reflect.String:
-			wanted = "a string in quotes"
-		case reflect.Bool:
-			wanted = "true or false"
-		case reflect.Slice:
-			wanted = "a list"
-		case reflect.Struct, reflect.Map:
-			wanted = "an object"
-		}
+	if problem.GoType == reflect.TypeFor[time.Time]() {
+		return where + " must be a time such as 2027-01-02T15:04:05Z"
 	}
-	return where + " must be " + wanted
+	if problem.GoType == nil || (problem.JSONKind != '0' && problem.Err != nil) {
+		return fmt.Sprintf("%s: %v", where, problem.Err)
+	}
+	return where + " must be " + cmp.Or(kindWordings[problem.GoType.Kind()], "a whole number in range, with no quotes, point or exponent")
+}
+
+var kindWordings = map[reflect.Kind]string{
+	reflect.String: "a string in quotes", reflect.Float64: "a number", reflect.Bool: "true or false",
+	reflect.Slice: "a list", reflect.Struct: "an object", reflect.Map: "an object",
 }
 
 // encodeLines writes a JSON object whose last member is a list, with one

@@ -1,7 +1,6 @@
 package plans
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
@@ -26,15 +25,15 @@ type reassignmentFile struct {
 	Partitions *[]reassignmentEntry `json:"partitions"`
 }
 
-// reassignmentEntry uses pointers where a missing value or a null would otherwise read as 0.
+// reassignmentEntry uses a pointer where a missing value or a null would otherwise read as 0.
 type reassignmentEntry struct {
-	Topic         string          `json:"topic"`
-	Partition     *int32          `json:"partition"`
-	Replicas      []*ops.BrokerID `json:"replicas"`
-	LogDirs       []string        `json:"log_dirs,omitempty"`
-	From          []ops.BrokerID  `json:"from_replicas,omitempty"`
-	TopicID       string          `json:"topic_id,omitempty"`
-	ChangesFactor bool            `json:"changes_factor,omitzero"`
+	Topic         string         `json:"topic"`
+	Partition     *int32         `json:"partition"`
+	Replicas      []ops.BrokerID `json:"replicas"`
+	LogDirs       []string       `json:"log_dirs,omitempty"`
+	From          []ops.BrokerID `json:"from_replicas,omitempty"`
+	TopicID       string         `json:"topic_id,omitempty"`
+	ChangesFactor bool           `json:"changes_factor,omitzero"`
 }
 
 // ReadReassignment reads a plan written by kops, by Kafka's tool or by hand.
@@ -60,9 +59,6 @@ func ParseReassignment(name string, text []byte) (Reassignment, error) {
 		return Reassignment{}, Invalid(`%s is not a reassignment plan: it has no "partitions"`, name)
 	}
 	entries := *file.Partitions
-	if len(entries) > MaxPartitions {
-		return Reassignment{}, Invalid("%s has more than the limit of %s", name, ops.Count(MaxPartitions, "partition"))
-	}
 	plan := Reassignment{ClusterID: file.ClusterID, Moves: make([]ops.Move, len(entries))}
 	seen := make(map[ops.TopicPartition]bool, len(entries))
 	for i, entry := range entries {
@@ -78,48 +74,26 @@ func ParseReassignment(name string, text []byte) (Reassignment, error) {
 	return plan, nil
 }
 
-// proposedPart blanks all but the proposal in the whole output of Kafka's
-// --generate, whose first document is the current placement. Blanking keeps
-// lines and columns true.
-func proposedPart(name string, text []byte) ([]byte, error) {
-	const current, proposed = "Current partition replica assignment", "Proposed partition reassignment configuration"
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && !bytes.Contains(text, []byte(proposed)) {
-		return text, nil
-	}
-	at := bytes.Index(text, []byte(proposed))
-	if at < 0 {
-		if bytes.Contains(text, []byte(current)) {
-			return nil, Invalid("%s holds Kafka's %q and no proposal; to go back to that placement, keep only its JSON", name, current)
-		}
-		return text, nil
-	}
-	text = slices.Clone(text)
-	for i := range at + len(proposed) {
-		if text[i] != '\n' {
-			text[i] = ' '
-		}
-	}
-	return text, nil
-}
-
 func (e reassignmentEntry) move() (ops.Move, error) {
 	if e.Topic == "" || e.Partition == nil {
 		return ops.Move{}, fmt.Errorf("needs a %q and a %q", "topic", "partition")
 	}
 	move := ops.Move{
 		TopicPartition: ops.TopicPartition{Topic: e.Topic, Partition: *e.Partition},
-		TopicID:        e.TopicID, From: e.From, ChangesFactor: e.ChangesFactor,
+		TopicID:        e.TopicID, From: e.From, To: e.Replicas, ChangesFactor: e.ChangesFactor,
 	}
-	for _, id := range e.Replicas {
-		if id == nil {
-			return move, fmt.Errorf("(%s) has null among its replicas", move.TopicPartition)
+	if len(move.To) > MaxBrokers || len(move.From) > MaxBrokers {
+		return move, fmt.Errorf("(%s) lists more than the limit of %d brokers", move.TopicPartition, MaxBrokers)
+	}
+	for _, ids := range [][]ops.BrokerID{move.To, move.From} {
+		for i, id := range ids {
+			if slices.Contains(ids[:i], id) {
+				return move, fmt.Errorf("(%s) lists broker %d twice", move.TopicPartition, id)
+			}
 		}
-		if slices.Contains(move.To, *id) {
-			return move, fmt.Errorf("(%s) lists broker %d twice", move.TopicPartition, *id)
-		}
-		if move.To = append(move.To, *id); len(move.To) > MaxBrokers {
-			return move, fmt.Errorf("(%s) lists more than the limit of %d brokers", move.TopicPartition, MaxBrokers)
-		}
+	}
+	if move.From != nil && len(move.From) == 0 {
+		return move, fmt.Errorf("(%s) has an empty from_replicas; remove the key", move.TopicPartition)
 	}
 	if len(move.To) == 0 {
 		return move, fmt.Errorf("(%s) has no replicas", move.TopicPartition)
@@ -139,11 +113,8 @@ func (r Reassignment) Encode() ([]byte, error) {
 	for i := range r.Moves {
 		move := &r.Moves[i]
 		entries[i] = reassignmentEntry{
-			Topic: move.Topic, Partition: &move.Partition, Replicas: make([]*ops.BrokerID, len(move.To)),
+			Topic: move.Topic, Partition: &move.Partition, Replicas: move.To,
 			LogDirs: move.LogDirs, From: move.From, TopicID: move.TopicID, ChangesFactor: move.ChangesFactor,
-		}
-		for j := range move.To {
-			entries[i].Replicas[j] = &move.To[j]
 		}
 	}
 	return encodeLines(reassignmentHead{Version: 1, ClusterID: r.ClusterID}, "partitions", entries)

@@ -65,15 +65,19 @@ func UnknownTopic(s *ops.Snapshot, name string) error {
 
 // ReadTopicsToMove reads the file of Kafka's --topics-to-move-json-file.
 func ReadTopicsToMove(path string) ([]string, error) {
+	text, err := ReadText(path, MaxDataBytes)
+	if err != nil {
+		return nil, err
+	}
+	return parseTopicsToMove(path, text)
+}
+
+func parseTopicsToMove(path string, text []byte) ([]string, error) {
 	type topicsFile struct {
 		Version int `json:"version"`
 		Topics  []struct {
 			Topic string `json:"topic"`
 		} `json:"topics"`
-	}
-	text, err := ReadText(path, MaxDataBytes)
-	if err != nil {
-		return nil, err
 	}
 	file := topicsFile{Version: 1}
 	if err := DecodeVersioned(path, text, &file, func(f *topicsFile) int { return f.Version }); err != nil {
@@ -84,7 +88,9 @@ func ReadTopicsToMove(path string) ([]string, error) {
 	}
 	names := make([]string, len(file.Topics))
 	for i, entry := range file.Topics {
-		names[i] = entry.Topic
+		if names[i] = entry.Topic; entry.Topic == "" {
+			return nil, Invalid(`%s: entry %d of topics has no "topic"`, path, i+1)
+		}
 	}
 	return names, nil
 }

@@ -16,6 +16,9 @@ const (
 	firstDefaultVoter      = 9001
 )
 
+// largestLogBytes is far beyond any disk, and leaves room to add sizes up.
+const largestLogBytes = 1e15
+
 // ReadSnapshot reads a snapshot file, and fills in what it leaves out.
 func ReadSnapshot(path string) (*ops.Snapshot, error) {
 	text, err := ReadText(path, MaxDataBytes)
@@ -35,7 +38,7 @@ func ParseSnapshot(name string, text []byte) (*ops.Snapshot, error) {
 		ClusterID: cmp.Or(file.ClusterID, "simulated"), BrokerDefaults: file.BrokerDefaults,
 		Features: file.Features, Quorum: file.Quorum, Hidden: file.Hidden, ListsDownBrokers: true,
 	}
-	for _, read := range []func(*ops.Snapshot) error{file.readBrokers, file.readTopics, file.readGroups} {
+	for _, read := range []func(*ops.Snapshot) error{file.readBrokers, file.readTopics, file.readGroups, checkQuorum} {
 		if err := read(s); err != nil {
 			return nil, Invalid("%s: %w", name, err)
 		}
@@ -47,16 +50,32 @@ func ParseSnapshot(name string, text []byte) (*ops.Snapshot, error) {
 	return s, nil
 }
 
+func checkQuorum(s *ops.Snapshot) error {
+	if s.Quorum == nil {
+		return nil
+	}
+	seen := map[ops.BrokerID]bool{}
+	for _, voter := range s.Quorum.Voters {
+		if voter.ID < 0 || seen[voter.ID] {
+			return fmt.Errorf("voter %d is negative, or listed twice", voter.ID)
+		}
+		seen[voter.ID] = true
+	}
+	return nil
+}
+
 func fillControllers(s *ops.Snapshot) {
 	if s.Features == nil {
 		s.Features = map[string]int16{ops.MetadataVersion: defaultMetadataVersion}
 	}
 	if s.Quorum == nil {
-		first := max(firstDefaultVoter, s.Brokers[len(s.Brokers)-1].ID+1)
-		s.Quorum = &ops.Quorum{Leader: first}
-		for i := range ops.BrokerID(defaultVoters) {
-			s.Quorum.Voters = append(s.Quorum.Voters, ops.Voter{ID: first + i})
+		s.Quorum = &ops.Quorum{}
+		for id := ops.BrokerID(firstDefaultVoter); len(s.Quorum.Voters) < defaultVoters; id++ {
+			if s.Broker(id) == nil {
+				s.Quorum.Voters = append(s.Quorum.Voters, ops.Voter{ID: id})
+			}
 		}
+		s.Quorum.Leader = s.Quorum.Voters[0].ID
 	}
 	for i := range s.Quorum.Voters {
 		voter := &s.Quorum.Voters[i]
@@ -78,7 +97,7 @@ func (f *snapshotFile) readBrokers(s *ops.Snapshot) error {
 			return fmt.Errorf("entry %d of brokers needs an id of 0 or more", i+1)
 		case seen[*entry.ID]:
 			return fmt.Errorf("broker %d is listed twice", *entry.ID)
-		case entry.DiskBytes < 0 || entry.OtherBytes < 0:
+		case entry.DiskBytes < 0 || entry.OtherBytes < 0 || slices.ContainsFunc(entry.LogDirs, func(dir ops.LogDir) bool { return dir.TotalBytes < 0 || dir.UsedBytes < 0 }):
 			return fmt.Errorf("broker %d has a negative number of bytes", *entry.ID)
 		case entry.DiskBytes > 0 && entry.LogDirs != nil:
 			return fmt.Errorf("broker %d has both disk_bytes and log_dirs; keep one", *entry.ID)
@@ -119,12 +138,6 @@ func (f *snapshotFile) addOtherBytes(s *ops.Snapshot) {
 }
 
 func (f *snapshotFile) readTopics(s *ops.Snapshot) error {
-	total := 0
-	for _, entry := range f.Topics {
-		if total += len(entry.Partitions); total > MaxPartitions {
-			return fmt.Errorf("it has more than the limit of %s", ops.Count(MaxPartitions, "partition"))
-		}
-	}
 	seen := make(map[string]bool, len(f.Topics))
 	for i, entry := range f.Topics {
 		if entry.Name == "" {
@@ -183,6 +196,8 @@ func (p *snapshotPartition) check(s *ops.Snapshot) error {
 		return fmt.Errorf("has a log that is of negative size, or on a broker that is not in replicas")
 	case p.SizeBytes < 0 || p.WriteRate < 0 || p.StartOffset < 0:
 		return fmt.Errorf("has a negative size, rate or offset")
+	case max(p.SizeBytes, p.WriteRate) > largestLogBytes || slices.ContainsFunc(p.Logs, func(log ops.Log) bool { return log.SizeBytes > largestLogBytes }):
+		return fmt.Errorf("has a size or a rate above the limit of %s", ops.Bytes(largestLogBytes))
 	case p.EndOffset < p.StartOffset:
 		return fmt.Errorf("ends at offset %d, before its start at %d", p.EndOffset, p.StartOffset)
 	}
@@ -217,8 +232,9 @@ func (p *snapshotPartition) partition(s *ops.Snapshot) ops.Partition {
 }
 
 func (f *snapshotFile) readGroups(s *ops.Snapshot) error {
-	const mostMembers = 100_000
-	seen := map[string]bool{}
+	// A count in the file becomes that many members in memory, so the total is bounded too.
+	const mostMembers, mostMembersInAll = 100_000, 1_000_000
+	seen, members := map[string]bool{}, 0
 	for i, entry := range f.Groups {
 		switch {
 		case entry.Name == "":
@@ -227,6 +243,9 @@ func (f *snapshotFile) readGroups(s *ops.Snapshot) error {
 			return fmt.Errorf("group %s is listed twice", entry.Name)
 		case entry.Members < 0 || entry.Members > mostMembers:
 			return fmt.Errorf("group %s has %d members, and can have from 0 to %d", entry.Name, entry.Members, mostMembers)
+		}
+		if members += entry.Members; members > mostMembersInAll {
+			return fmt.Errorf("its groups have more than the limit of %s in all", ops.Count(mostMembersInAll, "member"))
 		}
 		seen[entry.Name] = true
 		group := ops.Group{

@@ -2,6 +2,7 @@ package plans
 
 import (
 	"math"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,6 +18,7 @@ var (
 	// A small b after a capital prefix means bits to many people, and bytes to others.
 	bitsPattern     = regexp.MustCompile(`[KMGT]i?b(/s)?$|(?i:bps|bits?(/s)?)$`)
 	isoPattern      = regexp.MustCompile(`^p(?:([\d.]+w)?([\d.]+d)?)(?:t([\d.]+h)?([\d.]+m)?([\d.]+s)?)?$`)
+	monthsPattern   = regexp.MustCompile(`M([^a-zA-Z]|$)`)
 	durationPattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]+) ?`)
 )
 
@@ -54,11 +56,16 @@ func parseBytes(number, original string) (size int64, unit string, err error) {
 	if match == nil {
 		return 0, "", Invalid("%q is not an amount of data; write it like 50MB or 1.5GiB", original)
 	}
-	count, err := humanize.ParseBytes(number)
-	if err != nil || count >= math.MaxInt64 {
-		return 0, "", Invalid("%q is too large", original)
+	// In floating point, 4.1MB would come to 4,099,999 bytes.
+	unitBytes, err := humanize.ParseBytes("1" + match[2])
+	exact, isNumber := new(big.Rat).SetString(match[1])
+	if err == nil && isNumber {
+		exact.Mul(exact, new(big.Rat).SetUint64(unitBytes))
+		if count := new(big.Int).Quo(exact.Num(), exact.Denom()); count.IsInt64() {
+			return count.Int64(), match[2], nil
+		}
 	}
-	return int64(count), match[2], nil
+	return 0, "", Invalid("%q is too large", original)
 }
 
 var durationUnits = map[string]time.Duration{
@@ -78,7 +85,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	if iso := isoPattern.FindStringSubmatch(rest); iso != nil {
 		rest = strings.Join(iso[1:], "")
-	} else if strings.HasSuffix(strings.TrimSpace(text), "M") && !strings.HasPrefix(rest, "p") {
+	} else if monthsPattern.MatchString(text) && !strings.HasPrefix(rest, "p") {
 		return 0, Invalid("%q could mean minutes or months; write minutes as m, or months in days", text)
 	}
 	if _, err := strconv.ParseFloat(rest, 64); err == nil {

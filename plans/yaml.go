@@ -34,6 +34,9 @@ func checkYAML(path string, text []byte) error {
 	} else if err != nil {
 		return yamlError(path, err)
 	}
+	if err := checkNodes(path, linesOf(text), &document); err != nil {
+		return err
+	}
 	if err := decoder.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
 		return yamlError(path, err)
 	} else if err == nil && second.Content[0].Tag != "!!null" {
@@ -50,6 +53,41 @@ func checkYAML(path string, text []byte) error {
 	}
 	if key := keyWithoutValue(&document); key != nil {
 		return Invalid("%s:%d: %s has no value; give it one, or remove the line", path, key.Line, key.Value)
+	}
+	return nil
+}
+
+// linesOf breaks lines where YAML does, so that a node's line and column lead to its first character.
+func linesOf(text []byte) [][]rune {
+	var lines [][]rune
+	for _, line := range regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`).Split(string(text), -1) {
+		lines = append(lines, []rune(line))
+	}
+	return lines
+}
+
+// mostKeys bounds a mapping, since the library compares each of its keys with every other.
+const mostKeys = 5000
+
+func checkNodes(path string, lines [][]rune, node *yaml.Node) error {
+	// YAML takes the ! of a shell's "! command" for a tag, and drops it, which would turn a check around.
+	if node.Kind == yaml.ScalarNode && node.Line <= len(lines) && node.Column <= len(lines[node.Line-1]) && lines[node.Line-1][node.Column-1] == '!' && node.Tag != "!!null" {
+		return Invalid("%s:%d: YAML drops a ! at the start of a value; put the whole value in quotes", path, node.Line)
+	}
+	isMapping, firstAt := node.Kind == yaml.MappingNode, map[string]int{}
+	if isMapping && len(node.Content) > 2*mostKeys {
+		return Invalid("%s:%d: there are more than the limit of %d keys here", path, node.Line, mostKeys)
+	}
+	for i, child := range node.Content {
+		if isMapping && i%2 == 0 {
+			if line, repeated := firstAt[child.Value]; repeated {
+				return Invalid("%s:%d: mapping key %q already defined at line %d", path, child.Line, child.Value, line)
+			}
+			firstAt[child.Value] = child.Line
+		}
+		if err := checkNodes(path, lines, child); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -67,6 +67,10 @@ func splitLines(name string, text []byte) (best []line, err error) {
 	if !bytes.ContainsRune(text, '\n') {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
+	// One line more than the limit leaves room for a header.
+	if bytes.Count(text, []byte("\n")) > plans.MaxPartitions+1 {
+		return nil, plans.Invalid("%s has more than the limit of %s", name, ops.Count(plans.MaxPartitions, "row"))
+	}
 	mostRows := -1
 	for _, separator := range ",;\t|" {
 		lines, rows, splitErr := splitAt(separator, text)
@@ -174,6 +178,9 @@ func (c columns) read(l line) (entry, error) {
 		return entry{}, plans.Invalid("%q is not a partition number; rows are %s", l.cells[c.partition], fileForms)
 	}
 	read := entry{line: l.number, key: ops.TopicPartition{Topic: unguard(strings.TrimSpace(l.cells[c.topic])), Partition: int32(partition)}}
+	if read.key.Topic == "" {
+		return entry{}, plans.Invalid("the row names no topic; if it is a total, remove it")
+	}
 	if read.offset, err = number(c.offset); err != nil {
 		return entry{}, plans.Invalid("the offset %w", err)
 	}
