@@ -54,7 +54,7 @@ func sumOf(body []byte) []byte {
 
 func decodeLine(text []byte) (journalLine, error) {
 	var line journalLine
-	text = bytes.TrimRight(text, "\r\n")
+	text = bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
 	body := text[:max(0, len(text)-sumLength)]
 	if !bytes.Equal(text[len(body):], sumOf(body)) {
 		return line, errors.New("its checksum does not match")
@@ -62,14 +62,44 @@ func decodeLine(text []byte) (journalLine, error) {
 	if err := json.Unmarshal(text, &line, json.RejectUnknownMembers(true)); err != nil {
 		return line, err
 	}
-	incomplete := map[EventType]bool{
-		EventStarted: line.Header == nil, EventApproved: line.Approval == nil, EventEnded: line.Ending == nil, EventStep: line.Stage == nil,
-		EventHookEnded: line.Hook == nil,
-	}
-	if incomplete[line.Type] {
+	switch whole, known := line.isWhole(); {
+	case !known:
+		return line, fmt.Errorf("this kops has no event called %q", line.Type)
+	case !whole:
 		return line, fmt.Errorf("its %s event is incomplete", line.Type)
 	}
 	return line, nil
+}
+
+// isWhole reports whether a line has what its type of event needs.
+func (l journalLine) isWhole() (whole, known bool) {
+	switch l.Type {
+	case EventStarted:
+		return l.Header != nil, true
+	case EventApproved:
+		return l.Approval != nil, true
+	case EventStep:
+		return l.Stage != nil, true
+	case EventHookEnded:
+		return l.Hook != nil, true
+	case EventEnded:
+		return l.Ending != nil, true
+	case EventPlan, EventNotes, EventIntent, EventResult, EventWarning, EventPaused, EventContinued, EventStepDone:
+		return true, true
+	}
+	return false, false
+}
+
+// checkTorn refuses text after the last line break, unless it is the beginning
+// of one line. After a power cut, a file system may fill the rest with zeros.
+func checkTorn(tail []byte) error {
+	tail = bytes.TrimRight(tail, "\x00")
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(tail), journalOptions)
+	err := decoder.SkipValue()
+	if len(tail) == 0 || (tail[0] == '{' && (errors.Is(err, io.ErrUnexpectedEOF) || (err == nil && decoder.InputOffset() == int64(len(tail))))) {
+		return nil
+	}
+	return errors.New("it has no end, and is not what an interrupted write leaves")
 }
 
 // decodeHeader reads a journal's first line. The version comes first, since another may be laid out differently.
@@ -77,11 +107,11 @@ func decodeHeader(text []byte) (journalLine, error) {
 	var head struct {
 		Version int `json:"version"`
 	}
-	if json.Unmarshal(text, &head) == nil && head.Version != journalVersion {
+	if json.Unmarshal(text, &head) == nil && head.Version != 0 && head.Version != journalVersion {
 		return journalLine{}, fmt.Errorf("it has version %d, and this kops reads version %d", head.Version, journalVersion)
 	}
 	line, err := decodeLine(text)
-	if err == nil && line.Type != EventStarted {
+	if err == nil && (line.Type != EventStarted || line.Version == 0) {
 		err = errors.New("it does not begin a run")
 	}
 	return line, err
@@ -94,6 +124,9 @@ func readJournal(source io.Reader) (events []Event, wholeBytes int64, err error)
 	for decode := decodeHeader; ; decode = decodeLine {
 		text, err := reader.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
+			if err := checkTorn(text); err != nil {
+				return nil, 0, fmt.Errorf("line %d: %w", len(events)+1, err)
+			}
 			return events, wholeBytes, nil
 		}
 		if err != nil {
@@ -116,9 +149,18 @@ type fileJournal struct {
 	// durable is off for a simulated cluster, which is itself saved only at the end.
 	durable bool
 	buffer  bytes.Buffer
+	// failure ends all writing. A write that failed may have left half a line, which only the last may be.
+	failure error
 }
 
 func (j *fileJournal) append(events ...Event) error {
+	if j.failure == nil {
+		j.failure = j.write(events)
+	}
+	return j.failure
+}
+
+func (j *fileJournal) write(events []Event) error {
 	j.buffer.Reset()
 	for i, event := range events {
 		if err := encodeLine(&j.buffer, j.lines+i+1, event); err != nil {

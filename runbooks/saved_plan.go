@@ -1,6 +1,9 @@
 package runbooks
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,7 +35,10 @@ func EncodePlan(run *Run, review Review) ([]byte, error) {
 	for _, irreversible := range review.Irreversible {
 		saved.Confirm = append(saved.Confirm, irreversible.Name)
 	}
-	var err error
+	err := checkRules(run.Procedure)
+	if err != nil {
+		return nil, plans.Invalid("the plan could not be read back, so it is not saved: %w", err)
+	}
 	if saved.Plan, err = json.Marshal(run.Procedure, json.Deterministic(true)); err != nil {
 		return nil, err
 	}
@@ -43,10 +49,11 @@ func EncodePlan(run *Run, review Review) ([]byte, error) {
 // IsSavedPlan tells a saved plan from a reassignment in Kafka's format, which has no kind.
 func IsSavedPlan(text []byte) bool {
 	var head struct {
-		Kind Kind `json:"kind"`
+		Kind    Kind   `json:"kind"`
+		SavedBy string `json:"saved_by"`
 	}
 	_ = json.Unmarshal(text, &head) // whichever reader is chosen reports what is wrong
-	return head.Kind != ""
+	return head.Kind != "" || head.SavedBy != ""
 }
 
 // ParsePlan reads a saved plan.
@@ -55,12 +62,18 @@ func ParsePlan(name string, text []byte) (SavedPlan, Procedure, error) {
 	if err := plans.DecodeVersioned(name, text, &saved, func(s *SavedPlan) int { return s.Version }); err != nil {
 		return saved, nil, err
 	}
-	if saved.ClusterID == "" || len(saved.Plan) == 0 {
-		return saved, nil, plans.Invalid("%s is incomplete: it needs a cluster_id and a plan", name)
+	if saved.Kind == "" || saved.ClusterID == "" || len(saved.Plan) == 0 {
+		return saved, nil, plans.Invalid("%s is incomplete: it needs a kind, a cluster_id and a plan", name)
 	}
 	procedure, err := decodeProcedure(saved.Kind, saved.Plan)
+	if err == nil {
+		err = cmp.Or(checkKeys(saved.Plan, procedure), checkRules(procedure))
+	} else if placed, ok := errors.AsType[*json.SemanticError](err); ok {
+		placed.ByteOffset += int64(bytes.LastIndex(text, saved.Plan))
+		placed.JSONPointer = "/plan" + placed.JSONPointer
+	}
 	if err != nil {
-		return saved, nil, plans.Invalid("%s: %w", name, err)
+		return saved, nil, plans.ExplainJSON(name, text, err)
 	}
 	return saved, procedure, nil
 }

@@ -3,6 +3,7 @@ package runbooks
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -67,6 +69,9 @@ func (j *storedJournal) append(events ...Event) (err error) {
 	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+		err = fmt.Errorf("%w; kops changes nothing that it cannot record, so make room there", err)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the journal %s: %w", j.store.journalPath(id), err)
@@ -225,6 +230,9 @@ func (s Store) summarize(id string) (summary Summary, err error) {
 	}
 	summary.ActiveAt = info.ModTime().UTC()
 	text, err := bufio.NewReader(file).ReadBytes('\n')
+	if errors.Is(err, io.EOF) {
+		err = cmp.Or(checkTorn(text), err)
+	}
 	if err != nil {
 		return summary, err
 	}
