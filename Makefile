@@ -9,7 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unve
 # Each entry is a release, with +zk for ZooKeeper mode.
 MATRIX ?= 3.0.2+zk 3.9.1+zk 3.9.1 4.0.2 4.4.0
 
-.PHONY: build test test-kafka test-matrix teeth lint bench dist
+.PHONY: build test test-kafka test-matrix teeth fuzz lint bench dist
 
 build:
 	go build -ldflags "-X main.version=$(VERSION)" -o kops ./cmd/kops
@@ -28,6 +28,13 @@ test-matrix:
 
 teeth:
 	go run ./scripts/teeth
+
+# Go fuzzes one target at a time.
+FUZZTIME ?= 15s
+fuzz:
+	@grep -ro --include='*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ target; do \
+		go test $(GOTESTFLAGS) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "$$(dirname "$$file")" || exit 1; \
+	done
 
 bench:
 	go run ./scripts/bench $(BENCH)
