@@ -61,6 +61,7 @@ func visitBatches(wanted ops.OffsetRange, answer *kmsg.FetchResponseTopicPartiti
 			if err := visit(record); err != nil {
 				return 0, err
 			}
+			next = record.Offset + 1 // even if its batch claims to end sooner, a record is handed on once
 		}
 		next, rest = max(next, end), rest[size:]
 	}
