@@ -7,7 +7,7 @@ KAFKA_TESTS := -tags kafka -p 1 -timeout 30m -count 1 -run OnKafka
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unversioned)
 
 # Each entry is a release, with +zk for ZooKeeper mode.
-MATRIX ?= 3.0.2+zk 3.9.1+zk 3.9.1 4.0.2 4.4.0
+MATRIX ?= 3.0.0+zk 3.9.1+zk 3.9.1 4.0.2 4.4.0
 
 .PHONY: build test test-kafka test-matrix teeth fuzz lint bench dist
 

@@ -62,8 +62,12 @@ func newGuardedLab(t *testing.T) guardedLab {
 	for i := range mostUsers {
 		users += fmt.Sprintf(` user_u%d="%s"`, i, planted)
 	}
-	l := newLab(t, kafkalab.Options{Brokers: 4, MetadataVersion: "4.0", Listeners: []kafkalab.Listener{{Name: "LOGIN", Protocol: "SASL_PLAINTEXT"}}, Properties: map[string]string{
-		"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users": "User:ANONYMOUS",
+	authorizer, metadataVersion := "org.apache.kafka.metadata.authorizer.StandardAuthorizer", "3.8"
+	if underTest.ZooKeeper {
+		authorizer, metadataVersion = "kafka.security.authorizer.AclAuthorizer", ""
+	}
+	l := newLab(t, kafkalab.Options{Brokers: 4, MetadataVersion: metadataVersion, Listeners: []kafkalab.Listener{{Name: "LOGIN", Protocol: "SASL_PLAINTEXT"}}, Properties: map[string]string{
+		"authorizer.class.name": authorizer, "super.users": "User:ANONYMOUS",
 		"listener.name.login.sasl.enabled.mechanisms": "PLAIN", "listener.name.login.plain.sasl.jaas.config": users + ";",
 		"replication.quota.window.num": "2",
 	}})
@@ -187,12 +191,15 @@ func TestACLsOnKafka(t *testing.T) {
 
 	hooks := slices.Concat(execute, []string{"--stop-cmd", "labnode stop", "--start-cmd", "labnode start", "--settle", "0"})
 	g.exactlyEnough(t, "restart", append(hooks, "--brokers", "2")...)
-	// A roll makes the requests of a restart, so its dry run is enough to show the permissions.
-	g.exactlyEnough(t, "upgrade roll", "--to", "4.4.0", "--install-cmd", "true", "--restart-cmd", "true", "--waive", "outage")
 	g.exactlyEnough(t, "config delete", append(execute, "--topic", "orders", "max.message.bytes")...)
 	g.exactlyEnough(t, "decommission", append(execute, "--broker", "4", "--stop-cmd", "labnode stop")...)
 	g.wantGone("4")
-	release := regexp.MustCompile(`^\d+\.\d+`).FindString(kafkalab.DefaultVersion)
+	if underTest.ZooKeeper {
+		return // there, both phases of an upgrade are restarts
+	}
+	// A roll makes the requests of a restart, so its dry run is enough to show the permissions.
+	g.exactlyEnough(t, "upgrade roll", "--to", "4.5.0", "--restart-cmd", "true", "--waive", "outage")
+	release := regexp.MustCompile(`^\d+\.\d+`).FindString(underTest.Version)
 	g.exactlyEnough(t, "upgrade finalize", append(execute, "--confirm", release)...)
 	g.wantText(g.tool("features", "describe"), `metadata.version.*FinalizedVersionLevel: `+release)
 }

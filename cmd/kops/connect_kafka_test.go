@@ -21,6 +21,9 @@ const (
 	oauthLogin = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required"
 )
 
+// Older brokers and tools lack the token handlers, under these names, and the provider of variables.
+var hasOAuth = testsAtLeast("3.5")
+
 // secureLab has a listener of each kind, and keeps all that kops prints.
 type secureLab struct {
 	*lab
@@ -36,7 +39,7 @@ func newSecureLab(t *testing.T) secureLab {
 	t.Setenv("JAVA_TOOL_OPTIONS", "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls="+keys+","+provider.URL)
 	t.Setenv("KAFKA_PASSWORD", planted)
 	users := fmt.Sprintf(`%s user_admin="%s" user_quoted="%[2]s \"\\;=#";`, plainLogin, planted)
-	l := newLab(t, kafkalab.Options{Brokers: 2, Listeners: []kafkalab.Listener{
+	options := kafkalab.Options{Brokers: 2, Listeners: []kafkalab.Listener{
 		{Name: "TLS", Protocol: "SSL"}, {Name: "MUTUAL", Protocol: "SSL"}, {Name: "MISNAMED", Protocol: "SSL"},
 		{Name: "LOGIN", Protocol: "SASL_SSL"}, {Name: "BRIEF", Protocol: "SASL_PLAINTEXT"},
 	}, Properties: map[string]string{
@@ -60,7 +63,11 @@ func newSecureLab(t *testing.T) secureLab {
 		"listener.name.brief.sasl.enabled.mechanisms":                 "SCRAM-SHA-512",
 		"listener.name.brief.scram-sha-512.sasl.jaas.config":          scramLogin + ";",
 		"listener.name.brief.scram-sha-512.connections.max.reauth.ms": "1500",
-	}})
+	}}
+	if !hasOAuth {
+		options.Properties["listener.name.login.sasl.enabled.mechanisms"] = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512"
+	}
+	l := newLab(t, options)
 	l.dir = files.dir
 	s := secureLab{l, provider, &strings.Builder{}}
 	s.setPassword("SCRAM-SHA-256", planted)
@@ -69,6 +76,12 @@ func newSecureLab(t *testing.T) secureLab {
 }
 
 func (s secureLab) in(t *testing.T) secureLab { return secureLab{s.lab.in(t), s.provider, s.printed} }
+
+func (s secureLab) skipIfTooOldFor(properties string) {
+	if !hasOAuth && (strings.Contains(properties, "OAUTHBEARER") || strings.Contains(properties, "EnvVarConfigProvider")) {
+		s.Skipf("Kafka %s cannot read this file", underTest.Version)
+	}
+}
 
 func (s secureLab) setPassword(mechanism, password string) {
 	s.tool("configs", "--alter", "--entity-type", "users", "--entity-name", "admin", "--add-config", mechanism+"=[password="+password+"]")
@@ -150,6 +163,7 @@ func (s secureLab) sharesFilesWithKafka(t *testing.T) {
 	} {
 		t.Run("one file serves both: "+c.name, func(t *testing.T) {
 			s := s.in(t)
+			s.skipIfTooOldFor(c.properties)
 			target := s.target(c.listener, c.properties)
 			s.wantText(s.run(0, target, "check"), "Healthy")
 			s.wantText(s.tool("topics", append(target, "--list")...), "orders")
@@ -193,6 +207,7 @@ func (s secureLab) diagnosesFailures(t *testing.T) {
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			s := s.in(t)
+			s.skipIfTooOldFor(c.properties)
 			s.wantText(s.run(c.code, s.target(c.listener, c.properties), "check"), c.want)
 			s.run(c.code, s.target(c.listener, c.properties), "check", "--output", "json")
 		})
@@ -227,10 +242,14 @@ func (s secureLab) outlastsSessions() {
 }
 
 func (s secureLab) outlastsTokens() {
-	run := s.moveSlowly(s.target("LOGIN", s.tokenLogin(planted+"+/", "kafka")), 1)
+	login := s.tokenLogin(planted+"+/", "kafka")
+	if !hasOAuth {
+		login = withSASL + passwordLogin("PLAIN", plainLogin, planted) // the next test needs the move
+	}
+	run := s.moveSlowly(s.target("LOGIN", login), 1)
 	before := s.provider.issued.Load()
 	s.wantMoved(run, "1")
-	if issued := s.provider.issued.Load() - before; issued < 2 {
+	if issued := s.provider.issued.Load() - before; issued < 2 && hasOAuth {
 		s.Fatalf("the run took %d tokens", issued)
 	}
 }

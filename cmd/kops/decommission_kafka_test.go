@@ -15,7 +15,7 @@ import (
 func (l *lab) wantGone(ids ...string) {
 	l.Helper()
 	placement, endpoints := l.placement(), ""
-	if l.runsAtLeast("4.0") { // no tool lists registrations before that
+	if testsAtLeast("4.0") { // no tool lists registrations before that
 		endpoints = l.tool("cluster", "list-endpoints", "--include-fenced-brokers")
 		l.wantText(endpoints, `(?m)^1\s`)
 	}
@@ -96,7 +96,7 @@ func TestDecommissionOnKafka(t *testing.T) {
 		args := []string{"decommission", "--broker", "5,6", "--stop-cmd", hook, "--execute", "--yes"}
 		l.env = append(l.env, "KOPS_STATE_DIR=crashes")
 		for _, step := range []string{"hand-off-order", "hand-off-elect", "cordon", "drain", "prove-empty", "elect", "stop-5", "stop-6", "(unregister|check-again)"} {
-			if step == "cordon" && !l.runsAtLeast("4.3") {
+			if step == "cordon" && !testsAtLeast("4.3") {
 				continue
 			}
 			if step == "stop-6" {
@@ -117,6 +117,12 @@ func TestDecommissionOnKafka(t *testing.T) {
 		l.must(l.Kill(t.Context(), 4))
 		l.eventually("broker 4 to be fenced", func() bool {
 			return strings.Contains(l.tool("topics", "--describe", "--under-replicated-partitions"), "orders")
+		})
+		// The last kill -9 may have come between the end of that run and its release of the lock.
+		l.eventually("the lock to be free", func() bool {
+			dryRun := l.begin("decommission", "--broker", "4")
+			<-dryRun.ended
+			return !strings.Contains(dryRun.text(), "[locked]")
 		})
 		l.kops(0, decommission("4")...)
 		l.wantGone("4")

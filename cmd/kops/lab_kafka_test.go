@@ -53,6 +53,15 @@ type lab struct {
 	env []string
 }
 
+// underTest is the release and mode of a lab that asks for none. KOPS_LAB_VERSION chooses them.
+var underTest = kafkalab.Options{}.WithDefaults()
+
+func testsAtLeast(release string) bool {
+	running, _ := ops.ParseRelease(underTest.Version)
+	wanted, _ := ops.ParseRelease(release)
+	return running.Compare(wanted) >= 0
+}
+
 func newLab(tb testing.TB, options kafkalab.Options) *lab {
 	tb.Helper()
 	l := &lab{TB: tb, Cluster: kafkalab.ForTest(tb, options), dir: tb.TempDir()}
@@ -70,16 +79,6 @@ func (l *lab) must(err error) {
 	if err != nil {
 		l.Fatal(err)
 	}
-}
-
-// runsAtLeast reports whether the cluster's first node is on this release or a later one.
-func (l *lab) runsAtLeast(release string) bool {
-	l.Helper()
-	nodes, err := l.Status()
-	l.must(err)
-	running, _ := ops.ParseRelease(nodes[0].Version)
-	wanted, _ := ops.ParseRelease(release)
-	return running.Compare(wanted) >= 0
 }
 
 func (l *lab) path(name string) string { return filepath.Join(l.dir, name) }

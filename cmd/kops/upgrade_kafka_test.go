@@ -94,7 +94,11 @@ func TestZooKeeperUpgradeOnKafka(t *testing.T) {
 }
 
 func TestRestartByRackOnKafka(t *testing.T) {
-	l := newLab(t, kafkalab.Options{Brokers: 6, Racks: 3, Combined: true, Controllers: 3})
+	options := kafkalab.Options{Brokers: 6, Racks: 3}
+	if !underTest.ZooKeeper {
+		options.Combined, options.Controllers = true, 3
+	}
+	l := newLab(t, options)
 	l.createTopic("orders", 12, 3, 6, "min.insync.replicas=2")
 	verifyWrites := l.underLoad()
 	l.write("closed", "")

@@ -28,7 +28,7 @@ func Up(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func up(ctx context.Context, options Options, tethered bool) (*Cluster, error) {
-	options = options.withDefaults()
+	options = options.WithDefaults()
 	if err := options.validate(); err != nil {
 		return nil, err
 	}

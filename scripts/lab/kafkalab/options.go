@@ -85,7 +85,8 @@ func absoluteDir(dir string) (string, error) {
 	return filepath.Abs(dir)
 }
 
-func (o Options) withDefaults() Options {
+// WithDefaults fills in what was left out, so that a test can see which release and mode it will get.
+func (o Options) WithDefaults() Options {
 	preferred, zooKeeper := strings.CutSuffix(os.Getenv("KOPS_LAB_VERSION"), "+zk")
 	// A cluster that asks for a release or a quorum of its own keeps to KRaft.
 	o.ZooKeeper = o.ZooKeeper || (zooKeeper && o.Version == "" && !o.Combined && !o.DynamicQuorum && o.Controllers == 0)

@@ -26,7 +26,7 @@ func TestImpossibleOptionsAreRefused(t *testing.T) {
 		"already taken":         {Listeners: []Listener{{Name: "PLAINTEXT", Protocol: "SSL"}}},
 		`has protocol "SECURE"`: {Listeners: []Listener{{Name: "TLS", Protocol: "SECURE"}}},
 	} {
-		wantError(t, options.withDefaults().validate(), want)
+		wantError(t, options.WithDefaults().validate(), want)
 	}
 }
 
@@ -43,7 +43,7 @@ func TestChoiceOfVersion(t *testing.T) {
 		{"3.8.1", Options{ZooKeeper: true}, "3.8.1"},
 	} {
 		t.Setenv("KOPS_LAB_VERSION", test.environment)
-		if got := test.options.withDefaults().Version; got != test.want {
+		if got := test.options.WithDefaults().Version; got != test.want {
 			t.Errorf("%+v: got %s", test, got)
 		}
 	}

@@ -7,7 +7,7 @@ func TestNodeProperties(t *testing.T) {
 		Brokers: 4, Racks: 3, LogDirs: 2, Controllers: 3, Combined: true,
 		Listeners:  []Listener{{Name: "TLS", Protocol: "SSL"}},
 		Properties: map[string]string{"num.io.threads": "9"},
-	}.withDefaults())
+	}.WithDefaults())
 	must(t, err)
 	fourth := s.Nodes[3]
 

@@ -160,9 +160,12 @@ func (r release) findClass(class string) (string, error) {
 			return "", err
 		}
 		for _, prefix := range toolPackages {
-			entry := strings.ReplaceAll(prefix+class, ".", "/") + ".class"
-			if slices.ContainsFunc(entries, func(file *zip.File) bool { return file.Name == entry }) {
-				return prefix + class, nil
+			// A tool gained its sub-package only when it moved.
+			for _, name := range []string{prefix + class, prefix + class[strings.LastIndex(class, ".")+1:]} {
+				entry := strings.ReplaceAll(name, ".", "/") + ".class"
+				if slices.ContainsFunc(entries, func(file *zip.File) bool { return file.Name == entry }) {
+					return name, nil
+				}
 			}
 		}
 	}
