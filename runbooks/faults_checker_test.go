@@ -188,7 +188,7 @@ func (c *checker) countDisruption(action ops.Action, was, now map[ops.TopicParti
 		}
 	case ops.HookAction:
 		if hook := a.Call(); hook.Name != "start" && !strings.HasPrefix(string(hook.Name), "boot-id") {
-			what = fmt.Sprintf("%s node %d", hook.Name, hook.Node.ID)
+			what = fmt.Sprintf("%s node %d.", hook.Name, hook.Node.ID)
 		}
 	}
 	if c.taken[what] && what != "" {
@@ -238,15 +238,15 @@ func (c *checker) closed(s *ops.Snapshot, left []string) {
 	}
 }
 
-// undone compares the cluster with an earlier one. Throttles are the business of closed.
-func (c *checker) undone(s, earlier *ops.Snapshot) {
+// undone compares the cluster with what it was before the run.
+func (c *checker) undone(s *ops.Snapshot, partitions map[ops.TopicPartition]placed, groups []ops.Group) {
 	now := placementOf(s)
-	for key, old := range placementOf(earlier) {
+	for key, old := range partitions {
 		if partition := now[key]; partition.topicID == old.topicID && (!slices.Equal(partition.Replicas, old.Replicas) || !maps.Equal(partition.configs, old.configs)) {
 			c.failf("after the undo %s is on %v with %v, and was on %v with %v", key, partition.Replicas, partition.configs, old.Replicas, old.configs)
 		}
 	}
-	for i, old := range earlier.Groups {
+	for i, old := range groups {
 		if !maps.Equal(s.Groups[i].Offsets, old.Offsets) {
 			c.failf("after the undo group %s is at %v, and was at %v", old.Name, s.Groups[i].Offsets, old.Offsets)
 		}
@@ -296,7 +296,7 @@ func TestTheCheckerCatchesEachKindOfHarm(t *testing.T) {
 		}
 		check.closed(b.look(), nil)
 		if want != "" {
-			check.undone(b.look(), check.start)
+			check.undone(b.look(), placementOf(check.start), nil)
 		}
 		if got := strings.Join(check.violations, "\n"); !strings.Contains(got, want) || (want == "" && got != "") {
 			t.Errorf("after %v, want %q; the checker says:\n%s", actions, want, got)

@@ -37,10 +37,13 @@ type faultyCluster struct {
 	unreadable      ops.Part
 	unreadableUntil time.Time
 
-	// held holds the nodes that kops has stopped, which nothing else starts.
-	held map[ops.BrokerID]bool
-	// worked says whether the latest hook that takes a node down did so.
-	worked    map[ops.BrokerID]bool
+	// held holds the nodes that kops has stopped, which nothing else starts, and forgotten those that it has run no hook for since.
+	held, forgotten map[ops.BrokerID]bool
+	// worked says whether the latest call of each hook did its work, and outcomes how each call is said to end.
+	worked   map[string]bool
+	outcomes map[string]ops.HookOutcome
+	// born holds each partition as it was before any run.
+	born      map[ops.TopicPartition]placed
 	interrupt context.CancelFunc
 }
 
@@ -53,10 +56,12 @@ var everyFault = []fault{
 
 // newFaultyCluster draws only some kinds of fault, since one that halts a run would hide the rest.
 func newFaultyCluster(cluster *sim.Cluster, random *rand.Rand) *faultyCluster {
-	f := &faultyCluster{Cluster: cluster, random: random, began: cluster.Now(), held: map[ops.BrokerID]bool{}, worked: map[ops.BrokerID]bool{}, interrupt: func() {}}
+	f := &faultyCluster{Cluster: cluster, random: random, began: cluster.Now(), interrupt: func() {}}
+	f.held, f.forgotten, f.worked, f.outcomes = map[ops.BrokerID]bool{}, map[ops.BrokerID]bool{}, map[string]bool{}, map[string]ops.HookOutcome{}
+	f.born = placementOf(f.truth())
 	f.faults = slices.DeleteFunc(slices.Clone(everyFault), func(fault) bool { return random.IntN(2) == 0 })
 	f.lossChance, f.lagChance = pick(random, 0, 0.1, 0.4), pick(random, 0, 0.3, 1)
-	f.crashChance, f.hookChance = pick(random, 0, 0.005, 0.03), pick(random, 0, 0, 0.2)
+	f.crashChance, f.hookChance = pick(random, 0, 0.005, 0.03), pick(random, 0, 0.1, 0.3)
 	return f
 }
 
@@ -167,6 +172,7 @@ func (f *faultyCluster) churnTopic() {
 		f.random.Shuffle(len(live), func(i, j int) { live[i], live[j] = live[j], live[i] })
 		f.logf("FAULT topic %s is created on %v", name, live[:3])
 		f.AddTopic(name, ops.Configs{ops.MinISRKey: "2"}, 3e8, live[:3:3])
+		f.born[key(name+"-0")] = placementOf(f.truth())[key(name+"-0")]
 		// The controller cannot know that a broker is about to stop.
 		f.check.damaged = f.check.damaged || len(f.check.leaving) > 0
 	}
@@ -315,44 +321,74 @@ func inOneRequest(a, b ops.Action) bool {
 
 func (f *faultyCluster) deliver(action ops.Action) ops.Result {
 	before := sim.Clone(f.truth())
-	broken := f.prepareHook(action)
+	hooked, isHook := action.(ops.HookAction)
+	acts := !isHook || f.prepareHook(hooked.Call())
 	result := f.Cluster.Apply(context.Background(), []ops.Action{action})[0]
-	if !broken {
+	if acts {
 		f.check.judge(action, before, f.truth(), f.missed)
 	}
-	if kind := action.Kind(); !broken && (kind == ops.KindStopNode || kind == ops.KindRetireNode) {
-		f.awaitStop(action.(ops.HookAction).Call())
+	if isHook {
+		f.awaitHook(hooked.Call())
 	}
 	return result
 }
 
-// awaitStop tells the checker once a stop has run its course, which kops may not be there to see.
-func (f *faultyCluster) awaitStop(hook ops.Hook) {
-	if _, ended := f.PollHook(hook); ended {
+// prepareHook draws what a call does and, apart from that, how it ends. It reports whether the call acts.
+func (f *faultyCluster) prepareHook(hook ops.Hook) (acts bool) {
+	id, works, outcome := hook.Node.ID, true, ops.HookSucceeded
+	if !hook.IsManual() && f.happens(f.hookChance) {
+		works, outcome = f.random.IntN(2) == 0, ops.HookFailed
+		if takesDown(hook) {
+			outcome = pick(f.random, ops.HookFailed, ops.HookSucceeded, ops.HookCutShort)
+		} else if hook.Name == ops.HookInstall {
+			outcome = pick(f.random, ops.HookFailed, ops.HookCutShort)
+		}
+		f.logf("FAULT the %s works: %t; it ends: %s", hook.Subject(), works, outcome)
+	}
+	halfway := !works && outcome == ops.HookFailed && hook.Name == ops.HookRestart && f.random.IntN(2) == 0
+	f.worked[hook.Subject()], f.outcomes[hook.Key()] = works, outcome
+	f.Misbehave = func(ops.HookAction) (ops.HookEnd, bool) {
+		if halfway {
+			f.logf("FAULT it stops node %d, and does not start it", id)
+			f.StopNode(id)
+		}
+		return ops.HookEnd{}, !works
+	}
+	if works && (hook.Name == ops.HookStop || hook.Name == ops.HookStart) {
+		f.held[id] = hook.Name == ops.HookStop
+	}
+	f.forgotten[id] = f.held[id] && hook.Name == ops.HookStop
+	return works || halfway
+}
+
+func takesDown(hook ops.Hook) bool { return hook.Name == ops.HookStop || hook.Name == ops.HookRestart }
+
+// awaitHook tells the checker once a call has run its course, which kops may not be there to see.
+func (f *faultyCluster) awaitHook(hook ops.Hook) {
+	end, ended := f.PollHook(hook)
+	if !ended {
+		f.After(time.Second, func() { f.awaitHook(hook) })
+		return
+	}
+	if takesDown(hook) {
 		delete(f.check.leaving, hook.Node.ID)
-	} else {
-		f.After(time.Second, func() { f.awaitStop(hook) })
+	}
+	// A resume is the operator's word to try a failed hook again. It is no word to restart a node that is on its way back.
+	switch {
+	case end.Outcome != ops.HookFailed:
+	case hook.Name == ops.HookRestart && f.worked[hook.Subject()] && !isRunning(f.truth(), hook.Node.ID):
+		f.After(time.Second, func() { f.awaitHook(hook) })
+	default:
+		f.check.allowAgain(fmt.Sprintf("%s node %d.", hook.Name, hook.Node.ID))
 	}
 }
 
-// prepareHook may make a hook do nothing. One that takes a node down may even exit with 0.
-func (f *faultyCluster) prepareHook(action ops.Action) (broken bool) {
-	hooked, isHook := action.(ops.HookAction)
-	if !isHook {
-		return false
+func (f *faultyCluster) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
+	end, ended := f.Cluster.PollHook(hook)
+	if end.Outcome != ops.HookNeverRan {
+		end.Outcome = f.outcomes[hook.Key()]
 	}
-	hook, end := hooked.Call(), ops.HookEnd{Outcome: ops.HookFailed, Reason: "broken"}
-	broken = !hook.IsManual() && f.happens(f.hookChance)
-	if hook.Name == ops.HookStop || hook.Name == ops.HookRestart {
-		f.worked[hook.Node.ID], end.Outcome = !broken, pick(f.random, ops.HookFailed, ops.HookSucceeded)
-	}
-	if broken {
-		f.logf("FAULT the %s does nothing, and has %s", hook.Subject(), end.Outcome)
-	} else if hook.Name == ops.HookStop || hook.Name == ops.HookStart {
-		f.held[hook.Node.ID] = hook.Name == ops.HookStop
-	}
-	f.Misbehave = func(ops.HookAction) (ops.HookEnd, bool) { return end, broken }
-	return broken
+	return end, ended
 }
 
 // Wait oversleeps a little, which keeps a seed cheap.

@@ -1,12 +1,15 @@
 package runbooks
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"kops/ops"
+	"kops/ops/sim"
 	"kops/plans/offsets"
 	"kops/plans/retention"
 )
@@ -15,19 +18,24 @@ import (
 type scenario struct {
 	name string
 	// lasts is the longest storm: somewhat more than the procedure takes in a calm.
-	lasts   time.Duration
-	prepare func(*operator)
-	plan    func(*operator) (Procedure, error)
+	lasts time.Duration
+	// shape, if set, changes the cluster that the run begins on.
+	shape func(*ops.Snapshot, *rand.Rand)
+	plan  func(*operator) (Procedure, error)
 	// missed says what a run that is done has failed to do.
 	missed func(*operator, Procedure) string
 }
 
+func (s scenario) restarts() bool {
+	return strings.HasPrefix(s.name, "restart") || s.name == "upgrade roll"
+}
+
 var scenarios = []scenario{
-	{"reassign", 4 * time.Minute, nil, planRandomMoves, missedMoves},
-	{"decommission", 4 * time.Minute, nil, planLeaving(false), missedLeaving},
-	{"decommission a dead broker", 4 * time.Minute, func(o *operator) { o.StopNode(leavingBroker) }, planLeaving(false), missedLeaving},
+	{"reassign", 4 * time.Minute, maybeZooKeeper, planRandomMoves, missedMoves},
+	{"decommission", 4 * time.Minute, maybeLeavingVoter, planLeaving(false), missedLeaving},
+	{"decommission a dead broker", 4 * time.Minute, killLeavingBroker, planLeaving(false), missedLeaving},
 	{"drain", 4 * time.Minute, nil, planLeaving(true), missedLeaving},
-	{"restart", 8 * time.Minute, nil, planRandomRestart(false, nil), missedRestarts},
+	{"restart", 8 * time.Minute, maybeZooKeeper, planRandomRestart(false, nil), missedRestarts},
 	{"restart by rack", 6 * time.Minute, nil, planRandomRestart(true, nil), missedRestarts},
 	{"upgrade roll", 10 * time.Minute, runRelease("4.0"), planRandomRestart(false, &Upgrade{Version: "4.3"}), missedRestarts},
 	{"upgrade finalize", 20 * time.Second, runRelease("4.3"), planFinalization, missedFinalization},
@@ -41,7 +49,7 @@ var scenarios = []scenario{
 const leavingBroker = 6
 
 // randomCluster has six brokers in three racks, with throttles that someone set on purpose. Broker n shares a rack with n+3.
-func randomCluster(random *rand.Rand) *ops.Snapshot {
+func randomCluster(random *rand.Rand, shape func(*ops.Snapshot, *rand.Rand)) *ops.Snapshot {
 	level := pick[int16](random, 19, 25, 30) // each ends a move by a rule of its own
 	voters := pick(random, []ops.Voter{{ID: 1}, {ID: 2}, {ID: 3}}, []ops.Voter{{ID: 101}, {ID: 102}, {ID: 103}})
 	s := &ops.Snapshot{
@@ -54,7 +62,7 @@ func randomCluster(random *rand.Rand) *ops.Snapshot {
 	for id := range ops.BrokerID(6) {
 		configs := pick(random, nil, nil, ops.Configs{ops.LeaderRateKey: "7000000"}, ops.Configs{ops.FollowerRateKey: *DefaultThrottle.Value()})
 		s.Brokers = append(s.Brokers, ops.Broker{
-			ID: id + 1, Rack: string(rune('a' + id%3)), Configs: configs, MaxMetadataVersion: level, LogDirs: []ops.LogDir{{TotalBytes: 1e12}},
+			ID: id + 1, Rack: string(rune('a' + id%3)), Configs: configs, MaxMetadataVersion: level, LogDirs: []ops.LogDir{{Path: "/a", TotalBytes: 1e12}, {Path: "/b", TotalBytes: 2e12}},
 		})
 	}
 	for _, name := range []string{"clicks", "orders"} {
@@ -70,7 +78,29 @@ func randomCluster(random *rand.Rand) *ops.Snapshot {
 		}
 		s.Topics = append(s.Topics, topic)
 	}
+	if shape != nil {
+		shape(s, random)
+	}
 	return s
+}
+
+func maybeZooKeeper(s *ops.Snapshot, random *rand.Rand) {
+	if random.IntN(4) == 0 {
+		s.Quorum, s.Features, s.ListsDownBrokers = nil, nil, false
+	}
+}
+
+func maybeLeavingVoter(s *ops.Snapshot, random *rand.Rand) {
+	if maybeZooKeeper(s, random); s.Quorum != nil && random.IntN(3) == 0 {
+		s.Quorum.Voters, s.Features[ops.KRaftVersion] = append(s.Quorum.Voters, ops.Voter{ID: leavingBroker}), 1
+	}
+}
+
+func killLeavingBroker(s *ops.Snapshot, _ *rand.Rand) {
+	cluster := sim.New(s)
+	cluster.StopNode(leavingBroker)
+	after, _ := cluster.Observe(context.Background(), everything) // it fails only when its context ends
+	*s = *after
 }
 
 func acrossRacks(random *rand.Rand) (replicas []ops.BrokerID) {
@@ -98,6 +128,9 @@ func planRandomMoves(o *operator) (Procedure, error) {
 		if o.random.IntN(6) == 0 {
 			move.To, move.ChangesFactor = move.To[:2], true
 		}
+		if o.random.IntN(4) == 0 {
+			move.LogDirs = slices.Repeat([]string{pick(o.random, "/a", "/b")}, len(move.To))
+		}
 		plan.Moves = append(plan.Moves, move)
 	}
 	return plan, nil
@@ -119,7 +152,7 @@ func missedPlacement(o *operator, moves []ops.Move) string {
 
 func planLeaving(drainOnly bool) func(*operator) (Procedure, error) {
 	return func(o *operator) (Procedure, error) {
-		options := Decommission{DrainOnly: drainOnly, Pace: o.randomPace(), Hooks: stopHook}
+		options := Decommission{DrainOnly: drainOnly, Pace: o.randomPace(), Hooks: pick(o.random, stopHook, stopHook, Hooks{})}
 		plan, refusals, err := PlanDecommission(o.truth(), options, []ops.BrokerID{leavingBroker})
 		return plan, refusedBy(refusals, err)
 	}
@@ -132,17 +165,16 @@ func missedLeaving(o *operator, procedure Procedure) string {
 			return fmt.Sprintf("%s is on %v", key, partition.Replicas)
 		}
 	}
-	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered && !procedure.(Decommission).DrainOnly {
+	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered && !procedure.(Decommission).DrainOnly && o.truth().Quorum != nil {
 		return "the broker is still registered"
 	}
 	return ""
 }
 
 // runRelease puts every node on a release, and the cluster at the level of Kafka 3.7.
-func runRelease(version string) func(*operator) {
-	return func(o *operator) {
+func runRelease(version string) func(*ops.Snapshot, *rand.Rand) {
+	return func(s *ops.Snapshot, _ *rand.Rand) {
 		release, _ := ops.ParseRelease(version)
-		s := o.truth()
 		s.Features[ops.MetadataVersion] = 19
 		for i := range s.Brokers {
 			s.Brokers[i].MaxMetadataVersion = release.Level()
@@ -155,7 +187,7 @@ func runRelease(version string) func(*operator) {
 
 func planRandomRestart(byRack bool, upgrade *Upgrade) func(*operator) (Procedure, error) {
 	return func(o *operator) (Procedure, error) {
-		names := pick(o.random, []ops.HookName{ops.HookStop, ops.HookStart}, []ops.HookName{ops.HookRestart}, []ops.HookName{ops.HookRestart, ops.HookBootID})
+		names := pick(o.random, [][]ops.HookName{{ops.HookStop, ops.HookStart}, {ops.HookStop, ops.HookStart, ops.HookBootID}, {ops.HookRestart}, {ops.HookRestart, ops.HookBootID}, {}}...)
 		plan, nodes := Restart{SettleSeconds: 5}, o.truth().Nodes()
 		if upgrade != nil {
 			plan.Upgrade, names = &Upgrade{Version: upgrade.Version, Canary: o.random.IntN(2) == 0}, append(names, ops.HookInstall)
@@ -174,7 +206,7 @@ func missedRestarts(o *operator, procedure Procedure) string {
 	for _, node := range plan.Nodes() {
 		broker, isBroker := brokerIn(o.truth(), node.ID)
 		switch {
-		case !o.worked[node.ID] && !o.check.died[node.ID]:
+		case !o.worked[fmt.Sprintf("%s hook of %s", plan.stopHook(), node)] && !o.check.died[node.ID]:
 			return fmt.Sprintf("%s was never restarted", node)
 		case !isRunning(o.truth(), node.ID):
 			return fmt.Sprintf("%s is down", node)

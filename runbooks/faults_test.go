@@ -14,6 +14,7 @@ import (
 
 	"kops/ops"
 	"kops/ops/sim"
+	"kops/plans/retention"
 )
 
 var (
@@ -26,6 +27,7 @@ const (
 	// calmSittings is how many sittings a run may take once every fault has healed. One may
 	// end on a hook that broke earlier, and one on a canary.
 	calmSittings = 3
+	mostFailures = 2000
 )
 
 func TestFaults(t *testing.T) {
@@ -33,7 +35,7 @@ func TestFaults(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		o := newOperator(t, seed)
 		o.work()
-		tally[o.scenario.name+": "+strings.Join(o.outcomes, ", then ")]++
+		tally[o.scenario.name+": "+strings.Join(o.endings, ", then ")]++
 		if len(o.violations) == 0 {
 			continue
 		}
@@ -41,7 +43,7 @@ func TestFaults(t *testing.T) {
 			t.Log("\n" + strings.Join(o.trace, "\n"))
 		}
 		t.Errorf("%s: %s\nreplay: go test ./runbooks -run 'TestFaults$' -seeds 1 -first-seed %d", o.scenario.name, strings.Join(o.violations, "; "), seed)
-		if failures++; failures == 50 {
+		if failures++; failures == mostFailures {
 			t.FailNow()
 		}
 	}
@@ -69,22 +71,19 @@ type operator struct {
 	t        *testing.T
 	scenario scenario
 	// journal holds the current run's events as they would be on disk.
-	journal              [][]byte
-	outcomes, violations []string
+	journal             [][]byte
+	endings, violations []string
 }
 
 func newOperator(t *testing.T, seed uint64) *operator {
 	random, chosen := rand.New(rand.NewPCG(seed, 0)), scenarios[seed%uint64(len(scenarios))]
-	cluster := sim.New(randomCluster(random))
+	cluster := sim.New(randomCluster(random, chosen.shape))
 	cluster.LongestJump = 2 * time.Second
 	return &operator{faultyCluster: newFaultyCluster(cluster, random), t: t, scenario: chosen}
 }
 
 // work takes the procedure to its end or aborts it, and then perhaps undoes it.
 func (o *operator) work() {
-	if o.scenario.prepare != nil {
-		o.scenario.prepare(o)
-	}
 	start := sim.Clone(o.truth())
 	run := o.seeThrough(func() (Procedure, error) { return o.scenario.plan(o) }, o.random.IntN(4) == 0)
 	if run != nil && !run.IsAborting() {
@@ -100,7 +99,7 @@ func (o *operator) work() {
 	}
 	o.logf("UNDO")
 	if o.seeThrough(func() (Procedure, error) { return PlanUndo(o.t.Context(), o.faultyCluster, run, Pace{}) }, false) != nil {
-		o.check.undone(o.truth(), start)
+		o.check.undone(o.truth(), o.born, start.Groups)
 		o.violations = o.check.violations
 	}
 }
@@ -109,7 +108,7 @@ func (o *operator) work() {
 func (o *operator) seeThrough(plan func() (Procedure, error), aborts bool) *Run {
 	o.check, o.journal = newChecker(sim.Clone(o.truth())), nil
 	defer func() { o.violations = o.check.violations }()
-	o.check.damaged = len(o.outcomes) > 0
+	o.check.damaged = len(o.endings) > 0
 	o.storm(o.upTo(o.scenario.lasts))
 	for calm := 0; calm < calmSittings && len(o.check.violations) == 0; {
 		if o.Now().After(o.healedAt) {
@@ -119,11 +118,11 @@ func (o *operator) seeThrough(plan func() (Procedure, error), aborts bool) *Run 
 		run := o.reopen()
 		if run != nil && run.IsClosed() {
 			o.check.closed(o.truth(), run.history.ending.Left)
-			o.outcomes = append(o.outcomes, string(run.history.ending.State))
+			o.endings = append(o.endings, string(run.history.ending.State))
 			o.calmAt = o.Now()
 			o.rest(max(0, o.healedAt.Sub(o.Now())) + time.Minute)
 			for id, held := range o.held {
-				if held && run.Header.Kind != KindDecommission {
+				if held && o.scenario.restarts() {
 					o.check.failf("node %d was left down", id)
 				}
 			}
@@ -169,9 +168,9 @@ func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
 	o.logf("SITTING %s", run.Brief().Title)
 	s, err := o.Observe(ctx, run.Brief().Scope)
 	var review Review
-	var waive []Waiver
+	waive := []Waiver{{Code: retention.CodeUnread}}
 	if run.Header.Kind == KindUndo {
-		waive = []Waiver{{Code: ops.CodeFewerRacks}} // the run may have spread a partition further than it was
+		waive = append(waive, Waiver{Code: ops.CodeFewerRacks}) // the run may have spread a partition further than it was
 	}
 	if err == nil {
 		review, err = Rehearse(ctx, run, sim.New(s), waive)
@@ -185,13 +184,15 @@ func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
 	}
 }
 
-// answer tells the truth about the node in the question.
-func (o *operator) answer(question string) (restarted, known bool) {
-	for id, worked := range o.worked {
-		restarted = restarted || (worked && strings.Contains(question, fmt.Sprintf(" %d go down", id)))
+// answer tells the truth about the hook in the question, or about the one that was to restart its node.
+func (o *operator) answer(question string) (worked, known bool) {
+	for subject, did := range o.worked {
+		name, node, _ := strings.Cut(subject, " hook of ")
+		restarts := (name == "stop" || name == "restart") && strings.Contains(question, node+" go down")
+		worked = worked || (did && (restarts || strings.Contains(question, subject+" ")))
 	}
-	o.logf("%s %t", question, restarted)
-	return restarted, true
+	o.logf("%s %t", question, worked)
+	return worked, true
 }
 
 func (o *operator) hear(event Event) {
@@ -200,6 +201,16 @@ func (o *operator) hear(event Event) {
 		o.logf("%s %s %v", event.Type, event.Step, details(event.Findings))
 	case EventEnded:
 		o.logf("%s: %s %v %v", event.Ending.State, event.Ending.Reason, details(event.Ending.Findings), event.Ending.Left)
+		o.wantNoNodeForgotten(event.Ending.State)
+	}
+}
+
+// wantNoNodeForgotten holds a sitting that ends of its own accord to having tried to bring back what it stopped.
+func (o *operator) wantNoNodeForgotten(state State) {
+	for id, forgotten := range o.forgotten {
+		if forgotten && o.scenario.restarts() {
+			o.check.failf("the run is %s, and has not tried to start node %d", state, id)
+		}
 	}
 }
 
