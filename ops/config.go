@@ -14,9 +14,18 @@ const (
 	CordonKey          = "cordoned.log.dirs"
 )
 
+// The replication factors of topics yet to be made.
+const (
+	DefaultFactorKey      = "default.replication.factor"
+	OffsetsFactorKey      = "offsets.topic.replication.factor"
+	TransactionsFactorKey = "transaction.state.log.replication.factor"
+	ShareStateFactorKey   = "share.coordinator.state.topic.replication.factor"
+)
+
 // GuardKeys are the keys that are read unless a Scope asks for all settings.
 var GuardKeys = []string{
-	MinISRKey, UncleanElectionKey, CordonKey,
+	MinISRKey, UncleanElectionKey, CordonKey, ControlledShutdownKey, QuorumVotersKey,
+	DefaultFactorKey, OffsetsFactorKey, TransactionsFactorKey, ShareStateFactorKey,
 	LeaderRateKey, FollowerRateKey, LogDirRateKey, LeaderReplicasKey, FollowerReplicasKey,
 }
 

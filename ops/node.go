@@ -15,8 +15,6 @@ const (
 	ProtocolKey           = "inter.broker.protocol.version"
 )
 
-func init() { GuardKeys = append(GuardKeys, ControlledShutdownKey, QuorumVotersKey) }
-
 // Node is a Kafka process: a broker, a controller, or both.
 type Node struct {
 	ID         BrokerID `json:"id"`

@@ -20,16 +20,10 @@ var CodeTooFewBrokers = ops.Define("too-few-brokers", ops.Rule{
 
 // factorKeys holds the settings that size topics yet to be made, each with the internal topic that it is for.
 var factorKeys = []struct{ key, topic string }{
-	{"default.replication.factor", ""},
-	{"offsets.topic.replication.factor", "__consumer_offsets"},
-	{"transaction.state.log.replication.factor", "__transaction_state"},
-	{"share.coordinator.state.topic.replication.factor", "__share_group_state"},
-}
-
-func init() {
-	for _, factor := range factorKeys {
-		ops.GuardKeys = append(ops.GuardKeys, factor.key)
-	}
+	{ops.DefaultFactorKey, ""},
+	{ops.OffsetsFactorKey, "__consumer_offsets"},
+	{ops.TransactionsFactorKey, "__transaction_state"},
+	{ops.ShareStateFactorKey, "__share_group_state"},
 }
 
 // PlanDecommission fills in a decommission of these brokers, whose options are
