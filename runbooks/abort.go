@@ -23,6 +23,9 @@ func abortSteps(procedure Procedure, h *History) []Step {
 	if own, ok := procedure.(aborter); ok {
 		steps = own.abortSteps(h)
 	}
+	if isStopRunning(h) {
+		steps = append(steps, awaitStops)
+	}
 	if moves := slices.DeleteFunc(AttemptedMoves(h), ops.Move.IsReorder); len(moves) > 0 {
 		steps = append(steps, cancelSteps(abortPrefix, moves)...)
 	}
@@ -30,6 +33,18 @@ func abortSteps(procedure Procedure, h *History) []Step {
 		steps = append(steps, newThrottler(Pace{}).releaseStep(abortPrefix+"restore-throttles"))
 	}
 	return steps
+}
+
+// awaitStops keeps a run open while a hook that outlived it is taking a node down, or the next run would count on that node.
+var awaitStops = Step{
+	ID: abortPrefix + "await-stops", Title: "Wait for the hooks that are stopping nodes", Scope: FixedScope(ops.Scope{Topics: []string{}}),
+	Next: func(_ *ops.Snapshot, h *History) Decision { return Decision{Done: !isStopRunning(h)} },
+}
+
+func isStopRunning(h *History) bool {
+	return slices.ContainsFunc(h.running, func(call *Attempt) bool {
+		return call.Action.Kind() == ops.KindStopNode || call.Action.Kind() == ops.KindRetireNode
+	})
 }
 
 // Abandon closes a run as it stands, for one whose work another run takes over or has taken down.

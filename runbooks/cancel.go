@@ -130,7 +130,7 @@ func awaitReverts(step Step, moves []ops.Move) Step {
 // AttemptedMoves returns the last move that a run attempted on each partition, leaving aside an abort's.
 func AttemptedMoves(h *History) []ops.Move {
 	var moves []ops.Move
-	for first, last := range h.Changes() {
+	for _, last := range h.Changes() {
 		for last.Previous != nil && strings.HasPrefix(last.Step, abortPrefix) {
 			last = last.Previous
 		}
@@ -139,7 +139,7 @@ func AttemptedMoves(h *History) []ops.Move {
 			continue
 		}
 		// A move that was cancelled and begun again starts from an order that Kafka made up.
-		if earliest := first.Action.(ops.Move); slices.Equal(earliest.To, move.To) {
+		if earliest := firstOnSameTopic(last); slices.Equal(earliest.To, move.To) {
 			move.From = earliest.From
 		}
 		moves = append(moves, move)

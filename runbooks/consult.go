@@ -46,7 +46,7 @@ func (d *driver) consult(ctx context.Context, decision *Decision) {
 		}
 		if known {
 			decision.Notes, decision.Again = append(decision.Notes, NewNote(question.Key, answer)), true
-			d.progressAt = d.Cluster.Now()
+			decision.Start, d.progressAt = nil, d.Cluster.Now() // the answer took time, so the cluster is read again
 		} else {
 			d.halt(Ending{State: Paused, Reason: "the cluster cannot show it, so you must say", Question: question.Text})
 		}

@@ -3,7 +3,6 @@ package runbooks
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"kops/ops"
 	"kops/plans"
@@ -85,12 +84,12 @@ func (d Decommission) Steps() []Step {
 		steps = append(steps, leave.step())
 	}
 	for _, node := range d.Nodes {
-		steps = append(steps, drain.guarding("stop-"+node.ID.String(), "Stop "+node.String(), func(s *ops.Snapshot, h *History) Decision { return d.stop(s, h, node) }))
+		steps = append(steps, drain.guarding(stopStepID(node), "Stop "+node.String(), func(s *ops.Snapshot, h *History) Decision { return d.stop(s, h, node) }))
 	}
 	if d.ZooKeeper {
-		return append(steps, drain.guarding("check-again", "Check again", drain.proveEmpty))
+		return append(steps, drain.guarding("check-again", "Check again", d.onceStopped(drain.proveEmpty)))
 	}
-	return append(steps, drain.guarding("unregister", "Check again and unregister", d.unregister))
+	return append(steps, drain.guarding("unregister", "Check again and unregister", d.onceStopped(d.unregister)))
 }
 
 // cordonStep passes over a broker that has died meanwhile: its configs cannot be changed.
@@ -121,6 +120,23 @@ func (d Decommission) stop(s *ops.Snapshot, h *History, node ops.Node) Decision 
 	return decision
 }
 
+// onceStopped first stops a broker that is up again. One that was down when its
+// turn came has had no hook, so nothing has kept its supervisor from starting it.
+func (d Decommission) onceStopped(decide func(*ops.Snapshot, *History) Decision) func(*ops.Snapshot, *History) Decision {
+	return func(s *ops.Snapshot, h *History) Decision {
+		for _, node := range d.Nodes {
+			stop := d.Hooks.call(h, ops.HookStop, &node)
+			// A broker that returns from the stop of this very sitting is for the operator to look into.
+			if seenThrough := stop.watched && stop.last.Step == stopStepID(node); s.IsUp(node.ID) && !seenThrough {
+				return d.stop(s, h, node)
+			}
+		}
+		return decide(s, h)
+	}
+}
+
+func stopStepID(node ops.Node) string { return "stop-" + node.ID.String() }
+
 func (d Decommission) unregister(s *ops.Snapshot, h *History) Decision {
 	var decision Decision
 	for _, node := range d.Nodes {
@@ -134,15 +150,12 @@ func (d Decommission) unregister(s *ops.Snapshot, h *History) Decision {
 	return decision
 }
 
-// attemptedCordons returns the cordons that the run may have set, and not lifted since.
-func (d Decommission) attemptedCordons(h *History) []ops.SetConfig {
-	return slices.DeleteFunc(slices.Clone(d.Cordons), func(cordon ops.SetConfig) bool { return h.Last(cordon) == nil })
-}
-
 func (d Decommission) abortSteps(h *History) []Step {
 	var lifts []ops.SetConfig
-	for _, cordon := range d.attemptedCordons(h) {
-		lifts = append(lifts, cordon.Inverse().(ops.SetConfig))
+	for _, cordon := range d.Cordons {
+		if h.Last(cordon) != nil {
+			lifts = append(lifts, cordon.Inverse().(ops.SetConfig))
+		}
 	}
 	if len(lifts) == 0 {
 		return nil
@@ -152,8 +165,8 @@ func (d Decommission) abortSteps(h *History) []Step {
 
 func (d Decommission) leaves(h *History) []string {
 	var left []string
-	for _, cordon := range d.attemptedCordons(h) {
-		if last := h.Last(cordon); last.Outcome != ops.Rejected && ops.SameValue(last.Action.(ops.SetConfig).To, cordon.To) && !h.Finished("unregister") {
+	for _, cordon := range d.Cordons {
+		if _, stands := h.unreverted(cordon.Resource, cordon.Key, cordon.From); stands && !h.Finished("unregister") {
 			left = append(left, "the cordon on "+cordon.Resource.String())
 		}
 	}

@@ -231,3 +231,46 @@ func TestADrainDoesNotFillOneDiskToSaveTime(t *testing.T) {
 		t.Errorf("the brokers hold %v", ops.Usage(b.look()))
 	}
 }
+
+func TestABrokerThatWasDownAtItsStopAndReturnsIsStopped(t *testing.T) {
+	b := newBench(t, parseCluster(t, fiveBrokers))
+	b.onEvent = func(event Event) {
+		switch {
+		case event.Type != EventStep:
+		case event.Step == "stop-4":
+			b.StopBroker(4)
+		case event.Step == "unregister":
+			b.StartBroker(4)
+		}
+	}
+	b.run(b.planDecommission("4", Decommission{Hooks: stopHook}))
+	b.wantGone("4")
+}
+
+func TestAnAbortWaitsForAStopThatOutlivedACrash(t *testing.T) {
+	b := newBench(t, parseCluster(t, fiveBrokers))
+	run := b.crashAt(b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook})), func(event Event) bool { return event.Type == EventResult && event.Step == "stop-4" })
+	run.Abort()
+	b.drive(t.Context(), run, Aborted)
+	if _, err := PlanUndo(t.Context(), b.Cluster, b.reopen(run), Pace{}); err == nil {
+		t.Error("an undo was planned onto a broker that is being stopped")
+	}
+}
+
+func TestATopicThatIsCreatedAgainMidDrainHasAPastOfItsOwn(t *testing.T) {
+	b := newBench(t, parseCluster(t, fiveBrokersWith(`"features": {"metadata.version": 25}`)))
+	b.AddTopic("again", ops.Configs{ops.LeaderReplicasKey: "*"}, 1e9, ids("1,2,4"))
+	b.onEvent = func(event Event) {
+		if event.Type == EventStep && event.Step == "prove-empty" {
+			b.DeleteTopic("again")
+			b.AddTopic("again", ops.Configs{ops.FollowerReplicasKey: "0:9"}, 1e9, ids("3,4"))
+		}
+	}
+	run := b.run(b.planDecommission("4", Decommission{DrainOnly: true}))
+	b.onEvent = nil
+	b.drive(t.Context(), b.undo(run), Done)
+	b.wantReplicas("again-0", "3,4")
+	if configs := b.look().Topic("again").Configs; len(configs) != 1 || configs[ops.FollowerReplicasKey] != "0:9" {
+		t.Errorf("the new topic has %v", configs)
+	}
+}

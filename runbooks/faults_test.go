@@ -27,7 +27,7 @@ const (
 	// calmSittings is how many sittings a run may take once every fault has healed. One may
 	// end on a hook that broke earlier, and one on a canary.
 	calmSittings = 3
-	mostFailures = 2000
+	mostFailures = 20
 )
 
 func TestFaults(t *testing.T) {

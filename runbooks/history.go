@@ -27,6 +27,8 @@ type Attempt struct {
 	Previous *Attempt
 	// sitting counts the approvals before it, which tells this process's attempts from an earlier one's.
 	sitting int
+	// number places it among all the run's attempts, which no clock can be trusted to.
+	number int
 }
 
 // Note is something that a step must remember across a crash.
@@ -46,7 +48,10 @@ func NewNote[T any](key string, value T) Note {
 
 // History is a run's journal, folded: what was approved, attempted and overwritten.
 type History struct {
-	sitting  int
+	sitting int
+	// attempts counts the run's attempts, and earlierAttempts those of the sittings before this one.
+	attempts, earlierAttempts int
+
 	aborting bool
 	stopping bool
 	// leaveTimeout is how long after its hook has ended a node must show some sign of going down.
@@ -83,7 +88,7 @@ func foldHistory(events []Event) *History {
 func (h *History) fold(event Event) {
 	switch event.Type {
 	case EventApproved:
-		h.sitting++
+		h.sitting, h.earlierAttempts = h.sitting+1, h.attempts
 		h.ending, h.stopping, h.aborting = nil, false, h.aborting || event.Approval.Abort
 		h.waivers.add(event.Approval.Waivers)
 		h.gate = cmp.Or(event.Approval.Gate, h.gate)
@@ -120,7 +125,8 @@ func (h *History) fold(event Event) {
 }
 
 func (h *History) attempt(attempt *Attempt) {
-	h.awaiting = append(h.awaiting, attempt)
+	h.attempts++
+	h.awaiting, attempt.number = append(h.awaiting, attempt), h.attempts
 	if _, isHook := attempt.Action.(ops.HookAction); isHook {
 		h.running = append(h.running, attempt)
 	}
@@ -139,6 +145,28 @@ func (h *History) Last(like ops.Action) *Attempt {
 		return known.last
 	}
 	return nil
+}
+
+// unreverted returns a value other than the original that the run may have left in a config, and whether there is one.
+func (h *History) unreverted(resource ops.Resource, key string, original ops.ConfigValue) (ops.ConfigValue, bool) {
+	for attempt := range h.mayBeInForce(ops.SetConfig{Resource: resource, Key: key}) {
+		if written := attempt.Action.(ops.SetConfig).To; !ops.SameValue(written, original) {
+			return written, true
+		}
+	}
+	return nil, false
+}
+
+// mayBeInForce yields, latest first, the attempts on a subject that may be the last to have taken effect.
+func (h *History) mayBeInForce(like ops.Action) iter.Seq[*Attempt] {
+	return func(yield func(*Attempt) bool) {
+		for attempt := h.Last(like); attempt != nil; attempt = attempt.Previous {
+			mayHaveLanded := attempt.Outcome == ops.Applied || attempt.Outcome == ops.Unknown
+			if mayHaveLanded && (!yield(attempt) || attempt.Outcome == ops.Applied) {
+				return
+			}
+		}
+	}
 }
 
 // Changes yields the first and the last attempt on each subject, in the order that they were begun.

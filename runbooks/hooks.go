@@ -26,6 +26,8 @@ type call struct {
 	last *Attempt
 	// due means that it has not run, or that it failed before the run was resumed.
 	due bool
+	// watched means that this sitting launched the last call, and so has watched the cluster ever since.
+	watched bool
 }
 
 func (hooks Hooks) call(h *History, name ops.HookName, node *ops.Node) call {
@@ -41,7 +43,13 @@ func (hooks Hooks) call(h *History, name ops.HookName, node *ops.Node) call {
 		c.last = c.last.Previous
 	}
 	c.due = c.last == nil || (c.ended(ops.HookFailed) && !h.IsRecent(c.last))
+	c.watched = c.last != nil && c.last.number > h.earlierAttempts
 	return c
+}
+
+// follows reports whether both hooks have run, and this one the later.
+func (c call) follows(other call) bool {
+	return c.last != nil && other.last != nil && c.last.number > other.last.number
 }
 
 func hookOf(attempt *Attempt) ops.Hook { return attempt.Action.(ops.HookAction).Call() }

@@ -145,8 +145,8 @@ func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) 
 	m.queue.active = slices.DeleteFunc(m.queue.active, func(t *transfer) bool {
 		partition := t.move.Lookup(s)
 		if t.partition = partition; !t.underWay {
-			last := h.Last(t.move)
-			t.underWay = h.IsRecent(last) && last.Outcome == ops.Applied && slices.Equal(last.Action.(ops.Move).To, t.move.To)
+			sent := sentNow(h, t.move)
+			t.underWay = sent != nil && sent.Outcome == ops.Applied
 		}
 		switch {
 		case !t.inScope:
@@ -179,13 +179,30 @@ func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) 
 	return inDoubt
 }
 
+// sentNow returns this sitting's latest attempt at a move, or nil.
+func sentNow(h *History, move ops.Move) *Attempt {
+	last := h.Last(move)
+	if !h.IsRecent(last) {
+		return nil
+	}
+	if sent := last.Action.(ops.Move); sent.TopicID != move.TopicID || !slices.Equal(sent.To, move.To) {
+		return nil
+	}
+	return last
+}
+
 // windDown restores the throttles of a run that stops with nothing in flight, since they would only slow recovery.
 func (m *mover) windDown(d *Decision, s *ops.Snapshot, h *History) {
 	if len(m.taken) > 0 && !h.Stopping() {
 		d.Failure = "someone else cancelled or redirected the move of " + ops.Some(m.taken)
 		return
 	}
-	d.Unsettled = !m.throttles.release(d, s, h)
+	// A move that got no answer may yet show, and must not then run loose.
+	mayShow := slices.ContainsFunc(m.queue.active, func(t *transfer) bool {
+		sent := sentNow(h, t.move)
+		return sent != nil && sent.Outcome == ops.Unknown && s.Time.Sub(sent.At) < showDelay
+	})
+	d.Unsettled = mayShow || !m.throttles.release(d, s, h)
 }
 
 // watchHealth returns the trouble that the moves are not repairing, and times how long it has lasted.

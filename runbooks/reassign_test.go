@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/ops/sim"
 )
 
 // expansion takes one move at a time, so that there is always more to start.
@@ -339,4 +340,58 @@ func TestAWideTopicStaysWithinKafkasLimitOnLists(t *testing.T) {
 	}
 	b.run(plan)
 	b.wantReplicas("wide-2999", "1,2,4")
+}
+
+func TestAThrottleIsReportedLeftWhicheverRateItIs(t *testing.T) {
+	b := newBench(t, parseCluster(t, fourBrokers))
+	b.meddle(ops.SetConfig{Resource: ops.OfBroker(3), Key: ops.FollowerRateKey, To: DefaultThrottle.Value()})
+	b.After(5*time.Second, func() { b.StopBroker(3) })
+	run := b.newRun(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}})
+	if ending := b.drive(t.Context(), run, Done); !slices.Equal(ending.Left, []string{"a throttle of 50 MB/s on broker 3"}) {
+		t.Errorf("left: %v", ending.Left)
+	}
+}
+
+// lateMoves gives no answer to a move, and makes it a moment later.
+type lateMoves struct {
+	*sim.Cluster
+	sent func()
+}
+
+func (l lateMoves) Apply(ctx context.Context, actions []ops.Action) []ops.Result {
+	if len(ops.Only[ops.Move](actions)) == 0 {
+		return l.Cluster.Apply(ctx, actions)
+	}
+	l.After(time.Second, func() { l.Cluster.Apply(ctx, actions) })
+	l.sent()
+	return slices.Repeat([]ops.Result{{Outcome: ops.Unknown}}, len(actions))
+}
+
+func TestAnInterruptKeepsTheThrottleOfAMoveThatWasNotAnswered(t *testing.T) {
+	b := newBench(t, parseCluster(t, fourBrokers))
+	ctx, interrupt := context.WithCancel(t.Context())
+	b.engine.Cluster = lateMoves{b.Cluster, interrupt}
+	b.drive(ctx, b.newRun(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}}), Interrupted)
+	if err := b.Wait(t.Context(), time.Second); err != nil {
+		t.Fatal(err)
+	}
+	if moving := ops.MovesInProgress(b.look()); len(moving) != 1 || ops.NewThrottleView(b.look()).Of(moving[0]) != DefaultThrottle {
+		t.Errorf("want one move under its throttle, got %v with\n%s", moving, throttlesOf(b.look()))
+	}
+}
+
+func TestAResumeKnowsARateThatLaterWritesFailedToReplace(t *testing.T) {
+	rate := func(from, to string) Event {
+		return Event{Type: EventIntent, Actions: ops.Actions{ops.SetConfig{Resource: ops.OfBroker(1), Key: ops.LeaderRateKey, From: &from, To: &to}}}
+	}
+	// A lagging read made the second write expect the value from before the first.
+	h := foldHistory([]Event{
+		{Type: EventNotes, Notes: []Note{(&baseline{Resource: ops.OfBroker(1)}).note()}},
+		rate("50", "25"), {Type: EventResult, Results: []ops.Result{{Outcome: ops.Applied}}}, rate("50", "50"),
+	})
+	throttles := newThrottler(Pace{Throttle: 50})
+	throttles.load(h)
+	if adopted, changed := throttles.changedRate(&Decision{}, h, &ops.Broker{ID: 1, Configs: ops.Configs{ops.LeaderRateKey: "25"}}); changed {
+		t.Errorf("the run took its own backing off to %s for the operator's wish", adopted)
+	}
 }

@@ -90,7 +90,7 @@ func (r Restart) holdsNode(h *History) bool {
 	state, _ := Recall[rollState](h, rollNote)
 	return r.isSplit() && slices.ContainsFunc(state.Round, func(node ops.Node) bool {
 		stop, start := r.Hooks.call(h, ops.HookStop, &node), r.Hooks.call(h, ops.HookStart, &node)
-		return stop.last != nil && !slices.Contains(state.Back, node.ID) && !start.ended(ops.HookSucceeded)
+		return stop.last != nil && !slices.Contains(state.Back, node.ID) && (!start.follows(stop) || !start.ended(ops.HookSucceeded))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/ops/sim"
 	"kops/plans"
 )
 
@@ -387,4 +388,111 @@ func TestZooKeeperUpgradesByTwoRolls(t *testing.T) {
 	if b.run(second()); plans.StatusOf(b.look()).Phase != plans.Settled {
 		t.Errorf("the cluster is %+v", plans.StatusOf(b.look()))
 	}
+}
+
+func TestAResumeAsksBeforeRestartingANodeThatMayBeRecovering(t *testing.T) {
+	for recovering, want := range map[bool]string{true: "1", false: "1 1"} {
+		b := newBench(t, parseCluster(t, threeRacks))
+		b.Misbehave = func(ops.HookAction) (ops.HookEnd, bool) {
+			b.StopNode(1)
+			return ops.HookEnd{Outcome: ops.HookFailed, Reason: "it was ended after 10m"}, true
+		}
+		run := b.newRun(b.planRestart(hooksNamed(ops.HookRestart), "1", false))
+		b.drive(t.Context(), run, Failed)
+		b.Misbehave, run = nil, b.reopen(run)
+		if ending := b.drive(t.Context(), run, Paused); ending.Question == "" {
+			t.Fatalf("the run ended %+v", ending)
+		}
+		b.After(time.Minute, func() { b.StartNode(1) })
+		b.engine.Ask = func(string) (bool, bool) { return recovering, true }
+		b.drive(t.Context(), b.reopen(run), Done)
+		b.wantStopped(want)
+	}
+}
+
+// hiding is a cluster that cannot be read at all, or not in one part, when hides says so.
+type hiding struct {
+	*sim.Cluster
+	part  ops.Part
+	hides func() bool
+}
+
+func (h hiding) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, error) {
+	s, err := h.Cluster.Observe(ctx, scope)
+	switch {
+	case err != nil || !h.hides():
+	case h.part == 0:
+		return nil, errors.New("unreachable")
+	case scope.Parts&h.part != 0:
+		s = withoutPart(s, h.part)
+	}
+	return s, err
+}
+
+func TestANodeIsStartedEvenIfItsStopSilencesTheController(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.engine.Cluster = hiding{b.Cluster, ops.PartMoves, func() bool { return b.stopped() != "" }}
+	if b.drive(t.Context(), b.newRun(b.planRestart(splitHooks, "1", false)), Paused); !b.look().IsUp(1) {
+		t.Error("broker 1 was left down")
+	}
+}
+
+func TestARestartByHandThatKopsWasBlindToIsAskedAbout(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	begin := b.Now()
+	b.engine.Cluster = hiding{b.Cluster, 0, func() bool { return b.stopped() != "" && b.Now().Sub(begin) < time.Minute }}
+	if ending := b.drive(b.interruptAfter(time.Hour), b.newRun(b.planRestart(Hooks{}, "1", false)), Paused); ending.Question == "" {
+		t.Errorf("the run ended %+v", ending)
+	}
+}
+
+// crashAt crashes a run at the first event that matches, and returns it reopened.
+func (b *bench) crashAt(run *Run, matches func(Event) bool) *Run {
+	b.t.Helper()
+	b.onEvent = func(event Event) {
+		if matches(event) {
+			panic(crash{})
+		}
+	}
+	if !crashes(func() { b.drive(b.t.Context(), run, Done) }) {
+		b.t.Fatal("the run did not get that far")
+	}
+	b.onEvent = nil
+	return b.reopen(run)
+}
+
+func TestTheDryRunOfAResumeDoesNotWaitForAPerson(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	run := b.crashAt(b.newRun(b.planRestart(Hooks{}, "1", false)), func(event Event) bool { return event.Type == EventHookEnded })
+	rehearsal := sim.New(b.look())
+	rehearsal.After(24*time.Hour, func() { t.Fatal("the dry run is still waiting after a day") })
+	if review, err := Rehearse(t.Context(), run, rehearsal, nil); err != nil || review.Refused {
+		t.Errorf("the dry run gave %v and %+v", err, review.Findings)
+	}
+}
+
+func TestAnAbortStartsANodeThatWasStoppedASecondTime(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	// The first stop does nothing, and kops, which cannot see that, runs the start hook.
+	b.breakHook(ops.HookStop, 1, ops.HookSucceeded)
+	begin := b.Now()
+	b.engine.Cluster = hiding{b.Cluster, 0, func() bool { return b.stopped() != "" && b.Now().Sub(begin) < time.Minute }}
+	b.engine.Ask = func(string) (bool, bool) { b.Misbehave = nil; return false, true }
+	run := b.crashAt(b.newRun(b.planRestart(splitHooks, "1", false)), func(Event) bool { return !b.look().IsUp(1) })
+	run.Abort()
+	b.drive(t.Context(), run, Aborted)
+	if err := b.Wait(t.Context(), time.Minute); err != nil || !b.look().IsUp(1) {
+		t.Errorf("broker 1 was left down (%v)", err)
+	}
+}
+
+func TestARackIsSplitEvenAfterItsFirstHooksHaveRun(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.onEvent = func(event Event) {
+		if event.Type == EventHookEnded && b.look().Topic("old") == nil {
+			b.AddTopic("old", ops.Configs{ops.MinISRKey: "2"}, 0, ids("1,4,3"))
+		}
+	}
+	b.run(b.planRestart(hooksNamed(ops.HookRestart, ops.HookBootID), "1,4", true))
+	b.wantStopped("1 4")
 }

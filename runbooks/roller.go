@@ -46,17 +46,20 @@ type roller struct {
 	state    rollState
 	stage    stage
 
-	// watched holds the stops that this process launched, and so has watched all along.
-	watched map[string]bool
+	// spent holds each node's last stop if that is known to have come to nothing, so that the node needs another.
+	spent map[ops.BrokerID]*Attempt
+	// blindAfter holds each node's last stop if the cluster could not be read at some time since.
+	blindAfter map[ops.BrokerID]*Attempt
 	// outlived holds the nodes that were still there after their stop hook, each with when that was last seen.
-	outlived     map[ops.BrokerID]time.Time
+	outlived map[ops.BrokerID]time.Time
+
 	inSyncSince  time.Time
 	fewestBehind int
 	elections    Step
 }
 
 func newRoller(plan Restart) *roller {
-	return &roller{plan: plan, watched: map[string]bool{}, outlived: map[ops.BrokerID]time.Time{}}
+	return &roller{plan: plan, spent: map[ops.BrokerID]*Attempt{}, blindAfter: map[ops.BrokerID]*Attempt{}, outlived: map[ops.BrokerID]time.Time{}}
 }
 
 func (r *roller) step(id, title string) Step {
@@ -83,11 +86,16 @@ func (r *roller) scope(h *History) ops.Scope {
 // isAnyInHand reports whether a node has been stopped, and neither seen back nor found to need another stop.
 func (r *roller) isAnyInHand(h *History) bool {
 	return slices.ContainsFunc(r.state.Round, func(node ops.Node) bool {
-		return r.call(h, r.plan.stopHook(), node).last != nil && !slices.Contains(r.state.Back, node.ID) && !r.watched[againKey(node)]
+		stop := r.stopCall(h, node).last
+		return stop != nil && stop != r.spent[node.ID] && !r.isBack(node)
 	})
 }
 
-func againKey(node ops.Node) string { return "again " + node.ID.String() }
+func (r *roller) hasLeft(node ops.Node) bool { return slices.Contains(r.state.Left, node.ID) }
+
+func (r *roller) isBack(node ops.Node) bool { return slices.Contains(r.state.Back, node.ID) }
+
+func (r *roller) stopCall(h *History, node ops.Node) call { return r.call(h, r.plan.stopHook(), node) }
 
 func (r *roller) call(h *History, name ops.HookName, node ops.Node) call {
 	c := r.plan.Hooks.call(h, name, &node)
@@ -169,22 +177,22 @@ func (r *roller) advance(d *Decision, s *ops.Snapshot, h *History) {
 	var stopping []ops.Node
 	for _, node := range r.state.Round {
 		reached := r.advanceNode(d, s, h, node)
-		if r.watched[againKey(node)] = reached == beforeStop; reached == beforeStop {
-			stopping = append(stopping, node)
+		if delete(r.spent, node.ID); reached == beforeStop {
+			stopping, r.spent[node.ID] = append(stopping, node), r.stopCall(h, node).last
 		}
 		lowest = min(lowest, reached)
-		d.Unsettled = d.Unsettled || (reached == inHand && !slices.Contains(r.state.Back, node.ID))
+		d.Unsettled = d.Unsettled || (reached == inHand && !r.isBack(node))
 	}
 	switch {
 	case r.aborting:
 		d.Done = !d.Unsettled && len(d.Settle) == 0 && d.Failure == ""
 	case s == nil:
+	case lowest == beforeStop && s.Asked != ops.PartHealth:
+		// The guard needs the whole cluster, which is read once no other node is in hand.
+		r.stage, d.Again = beforeStop, !r.isAnyInHand(h)
 	case lowest == beforeStop:
 		r.stage = beforeStop
-		// The guard needs the whole cluster, which is read once no other node is in hand.
-		if d.Again = s.Asked != ops.PartHealth && !r.isAnyInHand(h); s.Asked == ops.PartHealth {
-			r.stop(d, s, h, stopping)
-		}
+		r.stop(d, s, h, r.narrow(s, stopping))
 	case lowest < back:
 		r.stage, r.inSyncSince = inHand, time.Time{}
 	case r.stage < back:
@@ -194,12 +202,21 @@ func (r *roller) advance(d *Decision, s *ops.Snapshot, h *History) {
 	}
 }
 
+// narrow returns the nodes that are still safe together, and leaves the rest to a later round.
+func (r *roller) narrow(s *ops.Snapshot, nodes []ops.Node) []ops.Node {
+	safe := plans.SafeTogether(s, nodes)[0]
+	r.state.Round = slices.DeleteFunc(slices.Clone(r.state.Round), func(node ops.Node) bool {
+		return slices.Contains(nodes, node) && !slices.Contains(safe, node) && !r.hasLeft(node)
+	})
+	return slices.DeleteFunc(nodes, func(node ops.Node) bool { return !slices.Contains(r.state.Round, node) })
+}
+
 // stop asks for the nodes to be stopped together, once the hooks that come first have run.
 func (r *roller) stop(d *Decision, s *ops.Snapshot, h *History, nodes []ops.Node) {
 	var stops, first []ops.Action
 	ready := true
 	for _, node := range nodes {
-		stops = append(stops, ops.StopNode{Hook: r.call(h, r.plan.stopHook(), node).next})
+		stops = append(stops, ops.StopNode{Hook: r.stopCall(h, node).next})
 		var names []ops.HookName
 		if !s.HasLeft(node) {
 			names = append(names, ops.HookBootID)
@@ -218,10 +235,8 @@ func (r *roller) stop(d *Decision, s *ops.Snapshot, h *History, nodes []ops.Node
 		return
 	}
 	d.Start = stops
-	for _, stop := range ops.Only[ops.StopNode](stops) {
-		id := stop.Node.ID
-		r.watched[stop.Key()] = true
-		r.state.Left, r.state.Answering = ops.Without(r.state.Left, []ops.BrokerID{id}), mark(r.state.Answering, id, s.Probes[id] == ops.Answers)
+	for _, id := range idsOf(nodes) {
+		r.state.Left, r.state.Answering = mark(r.state.Left, id, false), mark(r.state.Answering, id, s.Probes[id] == ops.Answers)
 	}
 }
 
@@ -246,45 +261,4 @@ func mark(ids []ops.BrokerID, id ops.BrokerID, with bool) []ops.BrokerID {
 		return ops.Without(ids, []ops.BrokerID{id})
 	}
 	return ids
-}
-
-// settle checks what the nodes came back on, and waits until they have stayed in all their ISRs for long enough.
-func (r *roller) settle(d *Decision, s *ops.Snapshot, h *History) {
-	if r.stage == back && r.plan.Upgrade != nil && !r.plan.Upgrade.verify(d, s, r.state.Round) {
-		return
-	}
-	r.stage = verified
-	behind, names := 0, ops.JoinBrokers(idsOf(r.state.Round))
-	for topic, partition := range s.Partitions() {
-		missing := slices.ContainsFunc(partition.OutOfSync(), func(id ops.BrokerID) bool { return plans.HasNode(r.state.Round, id) })
-		if missing && !partition.IsOffline() && !h.Waived(ops.CodeUnderReplicated.OnPartition(topic.Key(partition), "")) {
-			behind++
-		}
-	}
-	if behind > 0 {
-		d.Progress.Doing = fmt.Sprintf("waiting for %s to catch up on %s", names, ops.Count(behind, "partition"))
-		if r.inSyncSince = (time.Time{}); r.fewestBehind < 0 || behind < r.fewestBehind {
-			r.fewestBehind, d.Patient = behind, true
-		}
-		return
-	}
-	if r.inSyncSince.IsZero() {
-		r.inSyncSince = s.Time
-	}
-	if left := time.Duration(r.plan.SettleSeconds*float64(time.Second)) - s.Time.Sub(r.inSyncSince); left > 0 {
-		d.Progress.Doing, d.Patient, d.NextLook = fmt.Sprintf("letting %s settle for %s", names, ops.Span(left)), true, left
-		return
-	}
-	round := r.state.Round
-	r.elections = electPreferred("", ops.Scope{}, func(_ *History, elect ops.Elect) bool { return plans.HasNode(round, elect.To) }).step()
-	r.stage, d.Again = settled, true
-}
-
-func (r *roller) restoreLeaders(d *Decision, s *ops.Snapshot, h *History) {
-	elected := r.elections.Next(s, h)
-	d.Start, d.Findings, d.Again = elected.Start, elected.Findings, elected.Again
-	if d.Progress.Doing = "restoring preferred leaders"; elected.Done {
-		r.state = rollState{Restarted: slices.Concat(r.state.Restarted, idsOf(r.state.Round)), CanaryPassed: r.state.CanaryPassed}
-		r.stage, r.inSyncSince = beforeStop, time.Time{}
-	}
 }

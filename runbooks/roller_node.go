@@ -14,31 +14,37 @@ const exitGrace = 5 * time.Second
 
 // advanceNode takes one node from its stop to its return. The snapshot is nil when the cluster cannot be read.
 func (r *roller) advanceNode(d *Decision, s *ops.Snapshot, h *History, node ops.Node) stage {
-	stop := r.call(h, r.plan.stopHook(), node)
+	stop := r.stopCall(h, node)
 	if stop.last == nil {
 		return beforeStop
 	}
-	left := slices.Contains(r.state.Left, node.ID) || r.showsLeaving(s, node, stop)
+	if s == nil {
+		r.blindAfter[node.ID] = stop.last
+	}
+	left, serving := r.hasLeft(node) || r.showsLeaving(s, node, stop), r.showsServing(s, node)
 	r.state.Left = mark(r.state.Left, node.ID, left)
-	serving := s != nil && s.IsServing(node) && (!slices.Contains(r.state.Answering, node.ID) || s.Probes[node.ID] == ops.Answers)
-	restarted, answered := stop.answer(h)
+	worked, answered := stop.answer(h)
 	switch {
 	case stop.isRunning():
 		d.Progress.Doing = "running the " + stop.next.Subject()
 		return inHand
-	case answered && !restarted, stop.due && s != nil && left != serving && (serving || !r.plan.isSplit()):
-		// The last try did nothing, or was a restart that left the node down.
+	case answered && !worked, stop.due && serving && !left:
 		return beforeStop
 	case r.plan.isSplit():
 		if reached := r.bringBack(d, s, h, node, stop, serving); reached != back || r.aborting {
 			return reached
 		}
+	case stop.due && s != nil && left && !serving && !answered && !r.isBack(node):
+		// A node that is recovering its logs looks like one that was never started, and a restart would make it begin again.
+		d.Question = stop.question(fmt.Sprintf("The %s failed, and the node is down. Did it start the node, which may still be recovering its logs?", stop.next.Subject()))
+		return stuck
 	case stop.ended(ops.HookFailed) && !stop.due && (!left || !serving):
 		d.Failure = stop.failure()
 		return stuck
 	}
 	if !serving {
-		d.Progress.Doing, d.Patient = fmt.Sprintf("waiting for %s to come back", node), stop.next.IsManual()
+		// A dry run has launched nothing for a person to do, and would wait for ever.
+		d.Progress.Doing, d.Patient = fmt.Sprintf("waiting for %s to come back", node), stop.next.IsManual() && stop.watched
 		return inHand
 	}
 	if !left && !answered {
@@ -48,10 +54,15 @@ func (r *roller) advanceNode(d *Decision, s *ops.Snapshot, h *History, node ops.
 	return back
 }
 
+// showsServing reports whether the cluster counts the node in, and it answers if it did before.
+func (r *roller) showsServing(s *ops.Snapshot, node ops.Node) bool {
+	return s != nil && s.IsServing(node) && (!slices.Contains(r.state.Answering, node.ID) || s.Probes[node.ID] == ops.Answers)
+}
+
 // showsLeaving reports whether this look proves that the node has gone down.
 func (r *roller) showsLeaving(s *ops.Snapshot, node ops.Node, stop call) bool {
 	if s == nil {
-		return r.plan.OnlyBroker && node.Broker && r.watched[hookOf(stop.last).Key()]
+		return r.plan.OnlyBroker && node.Broker && stop.watched
 	}
 	if slices.Contains(r.state.Answering, node.ID) {
 		return s.HasLeft(node) || s.Probes[node.ID] == ops.Refuses
@@ -62,8 +73,8 @@ func (r *roller) showsLeaving(s *ops.Snapshot, node ops.Node, stop call) bool {
 
 // bringBack runs the hooks that follow a stop. It returns back once the start hook has run.
 func (r *roller) bringBack(d *Decision, s *ops.Snapshot, h *History, node ops.Node, stop call, serving bool) stage {
-	start, left := r.call(h, ops.HookStart, node), slices.Contains(r.state.Left, node.ID)
-	started := start.last != nil && !start.last.At.Before(stop.last.At)
+	start := r.call(h, ops.HookStart, node)
+	started := start.follows(stop)
 	switch {
 	case started && start.isRunning():
 		d.Progress.Doing = "running the " + start.next.Subject()
@@ -73,7 +84,7 @@ func (r *roller) bringBack(d *Decision, s *ops.Snapshot, h *History, node ops.No
 	case started && start.ended(ops.HookFailed) && !start.due:
 		d.Failure = start.failure()
 		return stuck
-	case s != nil && !left:
+	case s != nil && !r.hasLeft(node):
 		return r.awaitLeaving(d, s, h, node, stop)
 	case serving && r.plan.Upgrade == nil:
 		return back // something else has started it
@@ -106,7 +117,7 @@ func (r *roller) awaitLeaving(d *Decision, s *ops.Snapshot, h *History, node ops
 	case !stop.didNothing(s, h):
 		d.Progress.Doing = fmt.Sprintf("waiting for %s to go down", node)
 		return inHand
-	case r.watched[hookOf(stop.last).Key()]:
+	case stop.watched:
 		d.Failure = stop.didNothingFailure(h)
 		return stuck
 	}
@@ -124,11 +135,16 @@ func (r *roller) hasExited(d *Decision, s *ops.Snapshot, node ops.Node) bool {
 
 // prove is for a node that is serving, and was not seen to leave.
 func (r *roller) prove(d *Decision, s *ops.Snapshot, h *History, node ops.Node, stop call) stage {
-	watched := r.watched[hookOf(stop.last).Key()] && !r.plan.isSplit()
+	watched, unseen := stop.watched && !r.plan.isSplit(), stop.question(fmt.Sprintf("kops did not see %s go down. Was it restarted?", node))
+	// No time limit ends the wait for a person, who may have done it all while the cluster could not be read.
+	if stop.next.IsManual() && r.blindAfter[node.ID] == stop.last {
+		d.Question = unseen
+		return stuck
+	}
 	before, after := r.call(h, ops.HookBootID, node), r.call(h, ops.HookBootIDAfter, node)
 	if before.ended(ops.HookSucceeded) {
 		// A restart hook may return before the restart, so an unchanged id is read again when time is up.
-		after.due = after.due || after.last.At.Before(stop.last.At) ||
+		after.due = after.due || !after.follows(stop) ||
 			(after.last.End != nil && stop.didNothing(s, h) && after.last.At.Sub(stop.last.At) < h.leaveTimeout)
 		launch, done := after.complete(d, h)
 		if d.Settle = append(d.Settle, launch...); !done {
@@ -142,7 +158,7 @@ func (r *roller) prove(d *Decision, s *ops.Snapshot, h *History, node ops.Node, 
 			return beforeStop
 		}
 	} else if !watched {
-		d.Question = stop.question(fmt.Sprintf("kops did not see %s go down. Was it restarted?", node))
+		d.Question = unseen
 		return stuck
 	}
 	if stop.didNothing(s, h) {

@@ -93,6 +93,10 @@ func (t *throttler) recordClaims(d *Decision, topic *ops.Topic) {
 	}
 	delete(t.unclaimed, topic.Name)
 	before := t.remember(d, ops.OfTopic(topic.Name), topic.Configs)
+	if !ops.SameTopicID(before.TopicID, topic.ID) {
+		before.Configs = onlyThrottles(topic.Configs)
+	}
+	before.TopicID = topic.ID
 	ours := map[string]string{}
 	for _, key := range ops.ReplicaKeys {
 		entries, theirs := ops.ParseReplicaList(new(before.Ours[key])), ops.ParseReplicaList(before.Configs.Value(key))

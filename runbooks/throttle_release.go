@@ -97,17 +97,14 @@ func throttledBrokers(s *ops.Snapshot) map[ops.BrokerID]bool {
 
 func (b *baseline) rate() ops.Rate { return ops.RateOf(b.Configs.Value(ops.FollowerRateKey)) }
 
-// leftAt returns the rate that the run last gave a broker, and whether that differs from its baseline.
+// leftAt returns a rate of the run's that a broker may still have, and whether there is one.
 func (b *baseline) leftAt(h *History) (ops.Rate, bool) {
-	last := h.Last(ops.SetConfig{Resource: b.Resource, Key: ops.FollowerRateKey})
-	if last == nil || last.Outcome == ops.Rejected {
-		return 0, false
+	for _, key := range ops.RateKeys {
+		if value, left := h.unreverted(b.Resource, key, b.Configs.Value(key)); left {
+			return ops.RateOf(value), true
+		}
 	}
-	change := last.Action.(ops.SetConfig)
-	if ops.SameValue(change.To, b.Configs.Value(change.Key)) {
-		return ops.RateOf(change.From), last.Outcome != ops.Applied
-	}
-	return ops.RateOf(change.To), true
+	return 0, false
 }
 
 // throttlesLeft says, from the journal alone, which brokers still have the run's throttle.

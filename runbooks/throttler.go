@@ -30,6 +30,8 @@ const (
 type baseline struct {
 	Resource ops.Resource `json:"resource"`
 	Configs  ops.Configs  `json:"configs,omitempty"`
+	// TopicID is that of the topic that had the Configs. A later one of the same name has a baseline of its own.
+	TopicID string `json:"topic_id,omitempty"`
 	// Ours holds, for each list, the entries that the run's moves may add. Only they are ever removed.
 	Ours map[string]string `json:"ours,omitempty"`
 	// Restored marks a broker that is done with. If the run needs it again, its baseline is read afresh.
@@ -91,14 +93,19 @@ func (t *throttler) load(h *History) {
 // remember journals a resource's throttle configs before the first change to them.
 func (t *throttler) remember(d *Decision, resource ops.Resource, configs ops.Configs) *baseline {
 	if t.before[resource] == nil {
-		before := &baseline{Resource: resource, Configs: maps.Clone(configs)}
-		maps.DeleteFunc(before.Configs, func(key, _ string) bool { return !ops.IsThrottleKey(key) })
+		before := &baseline{Resource: resource, Configs: onlyThrottles(configs)}
 		t.before[resource] = before
 		if resource.Type == ops.BrokerResource {
 			d.Notes = append(d.Notes, before.note())
 		}
 	}
 	return t.before[resource]
+}
+
+func onlyThrottles(configs ops.Configs) ops.Configs {
+	throttles := maps.Clone(configs)
+	maps.DeleteFunc(throttles, func(key, _ string) bool { return !ops.IsThrottleKey(key) })
+	return throttles
 }
 
 // holdRates sets the rate on the live brokers, and keeps it there until the
@@ -167,9 +174,10 @@ func (t *throttler) recallRates(d *Decision, h *History, broker *ops.Broker) *br
 	before, known := t.remember(d, resource, broker.Configs), &brokerRates{expected: map[string][]ops.ConfigValue{}}
 	for _, key := range ops.RateKeys {
 		known.expected[key] = []ops.ConfigValue{before.Configs.Value(key)}
-		if last := h.Last(ops.SetConfig{Resource: resource, Key: key}); resumed && last != nil {
-			change := last.Action.(ops.SetConfig)
-			known.expected[key] = append(known.expected[key], change.From, change.To)
+		for attempt := range h.mayBeInForce(ops.SetConfig{Resource: resource, Key: key}) {
+			if change := attempt.Action.(ops.SetConfig); resumed {
+				known.expected[key] = append(known.expected[key], change.From, change.To)
+			}
 		}
 	}
 	return known

@@ -49,7 +49,7 @@ func PlanUndo(ctx context.Context, cluster ops.Cluster, run *Run, pace Pace) (Pr
 	for first, last := range h.Changes() {
 		switch action := first.Action.(type) {
 		case ops.Move:
-			moves[action.TopicPartition] = [2]ops.Move{action, last.Action.(ops.Move)}
+			moves[action.TopicPartition] = [2]ops.Move{firstOnSameTopic(last), last.Action.(ops.Move)}
 		case ops.MoveLog:
 			logMoves = append(logMoves, action)
 		case ops.SetConfig:
@@ -75,6 +75,15 @@ func PlanUndo(ctx context.Context, cluster ops.Cluster, run *Run, pace Pace) (Pr
 		return own.planUndo(ctx, cluster, h, undo)
 	}
 	return undo, nil
+}
+
+// firstOnSameTopic returns the earliest move of a partition, leaving aside any of an earlier topic of the same name.
+func firstOnSameTopic(attempt *Attempt) ops.Move {
+	move := attempt.Action.(ops.Move)
+	for earlier := attempt.Previous; earlier != nil && ops.SameTopicID(earlier.Action.(ops.Move).TopicID, move.TopicID); earlier = earlier.Previous {
+		move = earlier.Action.(ops.Move)
+	}
+	return move
 }
 
 // planMoves takes each partition's first and last move.
