@@ -75,7 +75,8 @@ func TestYAMLThatWouldBeMisread(t *testing.T) {
 		head + "- {name: é, exec: ! pgrep billing}":            "f:4: YAML drops a !",
 		head + "- exec: a\n  exec: b":                          `f:5: mapping key "exec" already defined at line 4`,
 		head + strings.Repeat("- exec: a\n", MaxWindowSteps+1): "has 1001 steps",
-		keys.String(): "more than the limit of 5000 keys",
+		head + "- exec:\u00a0a":                                "f:4:8 is a no-break space",
+		keys.String():                                          "more than the limit of 5000 keys",
 	} {
 		_, err := ReadWindow(fileOf(t, text))
 		wantRefusal(t, err, want)

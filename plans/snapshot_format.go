@@ -3,6 +3,9 @@ package plans
 import (
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"kops/ops"
 )
 
@@ -14,7 +17,7 @@ type snapshotHead struct {
 	Features       map[string]int16  `json:"features,omitempty"`
 	Quorum         *ops.Quorum       `json:"quorum,omitzero"`
 	BrokerDefaults ops.Configs       `json:"broker_defaults,omitempty"`
-	Brokers        []snapshotBroker  `json:"brokers"`
+	Brokers        snapshotBrokers   `json:"brokers"`
 	Groups         []snapshotGroup   `json:"groups,omitempty"`
 	Hidden         []ops.HiddenTopic `json:"hidden_topics,omitempty"`
 }
@@ -70,4 +73,26 @@ type snapshotGroup struct {
 	Members  int                         `json:"members"`
 	Offsets  map[string]map[int32]int64  `json:"offsets,omitempty"`
 	Metadata map[string]map[int32]string `json:"metadata,omitempty"`
+}
+
+// snapshotBrokers stops reading at the limit, since an entry takes far more memory than text.
+type snapshotBrokers []snapshotBroker
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (b *snapshotBrokers) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '[' {
+		return json.UnmarshalDecode(decoder, (*[]snapshotBroker)(b))
+	}
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != ']' {
+		if len(*b) == MaxBrokers {
+			return Invalid("there are more than the limit of %s", ops.Count(MaxBrokers, "broker"))
+		}
+		*b = append(*b, snapshotBroker{})
+		err = json.UnmarshalDecode(decoder, &(*b)[len(*b)-1])
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
 }

@@ -87,8 +87,8 @@ func fillControllers(s *ops.Snapshot) {
 }
 
 func (f *snapshotFile) readBrokers(s *ops.Snapshot) error {
-	if len(f.Brokers) == 0 || len(f.Brokers) > MaxBrokers {
-		return fmt.Errorf("it has %s, and needs from 1 to %d", ops.Count(len(f.Brokers), "broker"), MaxBrokers)
+	if len(f.Brokers) == 0 {
+		return fmt.Errorf("it has no brokers")
 	}
 	seen := map[ops.BrokerID]bool{}
 	for i, entry := range f.Brokers {

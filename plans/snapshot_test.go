@@ -45,7 +45,12 @@ func TestMistakesInSnapshotsAreNamed(t *testing.T) {
 	partition := func(keys string) string { return with(`"topics":[{"name":"t","partitions":[{"id":0,` + keys + `}]}]`) }
 	for text, want := range map[string]string{
 		`{"brokers":[{"id":1}]}`: "has no version",
-		`{"version":1,"brokers":[{"id":1}` + strings.Repeat(`,{}`, MaxBrokers) + `]}`: "it has 5,001 brokers",
+		`{"version":1,"brokers":[{"id":1}` + strings.Repeat(`,{}`, MaxBrokers) + `]}`: "more than the limit of 5,000 brokers",
+		`{"version":1,"brokers":[{"id":1,"zone":"a"}]}`:                               `f:1:33: unknown key "zone"`,
+		`{"version":1,"brokers":[{"id":"1"}]}`:                                        "f:1:31: brokers/0/id must be a whole number",
+		`{"version":1,"brokers":[{"id":1} {"id":2}]}`:                                 "f:1:34: not valid JSON",
+		`{"version":1,"brokers":3}`:                                                   "brokers must be a list",
+		`{"version":1}`:                                                               "it has no brokers",
 		partition(`"replicas":[1,null]`):                                              "replicas/1 is null",
 		partition(`"replicas":[1,2]`):                                                 "t-0 names broker 2",
 		partition(`"replicas":[1],"size_bytes":9000000000000000000`):                  "above the limit of",

@@ -17,12 +17,15 @@ func ReadYAML[T any](path string, into *T) error {
 	if err != nil {
 		return err
 	}
-	if err := checkYAML(path, text); err != nil {
-		return err
+	if err = checkYAML(path, text); err == nil {
+		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		decoder.KnownFields(true)
+		err = yamlError(path, decoder.Decode(into))
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	return yamlError(path, decoder.Decode(into))
+	if at := bytes.IndexRune(text, '\u00a0'); err != nil && at >= 0 {
+		return Invalid("%w; %s is a no-break space, which YAML does not take for a space", err, place(path, text, int64(at)))
+	}
+	return err
 }
 
 // checkYAML looks at what decoding would pass over in silence.
@@ -112,7 +115,7 @@ var yamlWordings = [][2]string{
 	{`cannot unmarshal .* into string`, "the value must be text; put it in quotes if it begins with a bracket"},
 	{`cannot unmarshal .* into \[\].*`, "the value must be a list"},
 	{`cannot unmarshal .* into .*`, `"key: value" lines are expected here`},
-	{`found character that cannot start any token`, "a tab or another character that YAML does not allow here; indent with spaces"},
+	{`found character that cannot start any token`, "a tab, a backquote or another character that YAML does not allow here; indent with spaces"},
 }
 
 func yamlError(path string, err error) error {

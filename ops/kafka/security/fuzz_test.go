@@ -7,6 +7,13 @@ import (
 	"unicode/utf8"
 )
 
+// As in Java. Taking it for a word would search the rest of the text again at each such comment.
+func TestAnUnclosedCommentRunsToTheEnd(t *testing.T) {
+	if module, err := parseJAAS("a.B required k=v /* l=w"); err != nil || len(module.options) != 1 {
+		t.Fatalf("it reads as %+v (%v)", module, err)
+	}
+}
+
 func FuzzJAAS(f *testing.F) {
 	f.Add(plainModule + ` required username="ann" password='a\"b\101' /* c */;`)
 	f.Add("a.B optional k = v // c")

@@ -51,7 +51,7 @@ func parseJAAS(text string) (loginModule, error) {
 
 func splitJAAS(text string) ([]jaasToken, error) {
 	// This follows java.io.StreamTokenizer as Kafka sets it up.
-	next := regexp.MustCompile(`^(?:(//.*|/\*(?s:.*?)\*/)|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|([=;]|[^\s=;"']+))`)
+	next := regexp.MustCompile(`^(?:(//.*|/\*(?s:.*?)(?:\*/|$))|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|([=;]|[^\s=;"']+))`)
 	var tokens []jaasToken
 	for {
 		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
