@@ -62,6 +62,8 @@ func ParseCSV(name string, text []byte) (File, error) {
 	return file, nil
 }
 
+const longestRowBytes = 64 << 10
+
 // splitLines takes the separator that makes the most rows of three cells or more.
 func splitLines(name string, text []byte) (best []line, err error) {
 	if !bytes.ContainsRune(text, '\n') {
@@ -70,6 +72,11 @@ func splitLines(name string, text []byte) (best []line, err error) {
 	// One line more than the limit leaves room for a header.
 	if bytes.Count(text, []byte("\n")) > plans.MaxPartitions+1 {
 		return nil, plans.Invalid("%s has more than the limit of %s", name, ops.Count(plans.MaxPartitions, "row"))
+	}
+	for line := range bytes.Lines(text) {
+		if len(line) > longestRowBytes {
+			return nil, plans.Invalid("%s has a row of more than the limit of 64 KiB", name)
+		}
 	}
 	mostRows := -1
 	for _, separator := range ",;\t|" {
@@ -102,7 +109,7 @@ func splitAt(separator rune, text []byte) (lines []line, rows int, err error) {
 		}
 		// Excel's hint of the separator is no row.
 		if number, _ := reader.FieldPos(0); len(cells) > 1 || (len(cells) == 1 && !strings.HasPrefix(cells[0], "sep=")) {
-			lines = append(lines, line{number, cells})
+			lines = append(lines, line{number, slices.Clone(cells)})
 		}
 		if len(cells) >= 3 {
 			rows++

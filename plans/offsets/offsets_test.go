@@ -83,6 +83,7 @@ func TestSpreadsheetFilesReadLikeCleanOnes(t *testing.T) {
 		"t,0,5\nt,1,":                         "f.csv:2: the row has 2 cells",
 		"t,0,5\nt,0,6":                        "f.csv:2: t-0 is given offset 6 here, and 5 on line 1",
 		"g,t,0,5\nG,t,1,5":                    `f.csv:2: the row is for group "G"`,
+		strings.Repeat(",", 70_000):           "f.csv has a row of more than the limit",
 		"t,0,-1":                              "f.csv:1: the offset -1 is negative",
 		"t,2,5":                               "f.csv:1: topic t has no partition 2",
 		"t,0,5\n\"t,1,5":                      "f.csv:2: ",
