@@ -164,7 +164,9 @@ func TestACLsOnKafka(t *testing.T) {
 
 	g.exactlyEnough(t, "check")
 	g.exactlyEnough(t, "snapshot", "--out", "snapshot.json")
-	g.exactlyEnough(t, "upgrade status")
+	if !underTest.ZooKeeper { // which has no quorum to describe
+		g.exactlyEnough(t, "upgrade status")
+	}
 	g.exactlyEnough(t, "reassign generate", "--drain", "4", "--out", "drain.json")
 	t.Run("a principal that cannot see one topic", func(t *testing.T) { g.missesOneTopic(t) })
 

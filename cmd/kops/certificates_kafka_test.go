@@ -44,7 +44,8 @@ issue broker ca "-extfile names"
 issue elsewhere ca
 issue stranger other-ca
 issue admin ca
-for name in broker elsewhere stranger; do cat $name.key $name.pem >$name-both.pem; done
+cat stranger.key stranger.pem >stranger-both.pem
+for name in broker elsewhere; do openssl pkcs12 -export -in $name.pem -inkey $name.key -passout env:PASS -out $name.p12; done
 
 openssl pkcs12 -export -in admin.pem -inkey admin.key -certfile ca.pem -passout env:PASS -out openssl.p12
 openssl pkcs8 -topk8 -v1 PBE-SHA1-3DES -in admin.key -passout env:PASS -out admin-des.key

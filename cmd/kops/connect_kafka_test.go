@@ -44,10 +44,10 @@ func newSecureLab(t *testing.T) secureLab {
 		{Name: "LOGIN", Protocol: "SASL_SSL"}, {Name: "BRIEF", Protocol: "SASL_PLAINTEXT"},
 	}, Properties: map[string]string{
 		"replication.quota.window.num": "2",
-		"ssl.keystore.type":            "PEM", "ssl.keystore.location": files.path("broker-both.pem"),
+		"ssl.keystore.type":            "PKCS12", "ssl.keystore.location": files.path("broker.p12"), "ssl.keystore.password": planted,
 		"ssl.truststore.type": "PEM", "ssl.truststore.location": files.path("ca.pem"),
 		"listener.name.mutual.ssl.client.auth":         "required",
-		"listener.name.misnamed.ssl.keystore.location": files.path("elsewhere-both.pem"),
+		"listener.name.misnamed.ssl.keystore.location": files.path("elsewhere.p12"),
 
 		"listener.name.login.sasl.enabled.mechanisms":                        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
 		"listener.name.login.plain.sasl.jaas.config":                         users,
@@ -66,6 +66,7 @@ func newSecureLab(t *testing.T) secureLab {
 	}}
 	if !hasOAuth {
 		options.Properties["listener.name.login.sasl.enabled.mechanisms"] = "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512"
+		delete(options.Properties, "listener.name.login.oauthbearer.sasl.server.callback.handler.class")
 	}
 	l := newLab(t, options)
 	l.dir = files.dir

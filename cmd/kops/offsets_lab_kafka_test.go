@@ -22,17 +22,14 @@ import (
 // offsetsLab is a lab with a client that stages topics, records and commits without starting a JVM.
 type offsetsLab struct {
 	*lab
-	client  *kgo.Client
-	version string
+	client *kgo.Client
 	// epoch is the time of each staged partition's first record. The next follow a minute apart.
 	epoch time.Time
 }
 
 func newOffsetsLab(tb testing.TB, options kafkalab.Options) offsetsLab {
 	l := offsetsLab{lab: newLab(tb, options), epoch: time.Now().Add(-time.Hour).UTC().Truncate(time.Second)}
-	nodes, err := l.Status()
-	l.must(err)
-	l.client, l.version = l.newClient(), nodes[0].Version
+	l.client = l.newClient()
 	return l
 }
 
@@ -129,12 +126,12 @@ func (l offsetsLab) background(command *exec.Cmd) (stop func()) {
 // compileClients builds testdata/OffsetClients.java against MirrorMaker's jar, which the lab does not have.
 func (l offsetsLab) compileClients() func(ctx context.Context, mode string, args ...string) *exec.Cmd {
 	l.Helper()
-	classpath, err := l.Classpath(l.Context())
+	classpath, err := kafkalab.Classpath(l.Context(), kafkalab.DefaultVersion)
 	l.must(err)
 	dir := l.TempDir()
 	classpath = strings.Join([]string{dir, filepath.Join(dir, "*"), classpath}, string(filepath.ListSeparator))
 	for _, words := range [][]string{
-		{"mvn", "--batch-mode", "--quiet", "dependency:copy", "-Dartifact=org.apache.kafka:connect-mirror-client:" + l.version, "-DoutputDirectory=" + dir},
+		{"mvn", "--batch-mode", "--quiet", "dependency:copy", "-Dartifact=org.apache.kafka:connect-mirror-client:" + kafkalab.DefaultVersion, "-DoutputDirectory=" + dir},
 		{"javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classpath, "-d", dir, "testdata/OffsetClients.java"},
 	} {
 		command := exec.CommandContext(l.Context(), words[0], words[1:]...)

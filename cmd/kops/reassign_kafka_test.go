@@ -96,7 +96,7 @@ func TestReassignOnKafka(t *testing.T) {
 			t.Errorf("%d bytes took %.1f s, and the throttle allows no less than %.1f s", bytes, took, least)
 		}
 		e.wantPlanned()
-		e.wantText(e.tool("reassign-partitions", "--verify", "--preserve-throttles", "--reassignment-json-file", e.path("plan.json")), "is completed")
+		e.wantText(e.tool("reassign-partitions", "--verify", "--preserve-throttles", "--reassignment-json-file", e.path("plan.json")), "is complete")
 		e.wantText(e.kops(0, "reassign", "generate", "--topics", "orders"), "Nothing to move")
 		e.undo()
 	})

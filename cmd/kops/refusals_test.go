@@ -26,6 +26,7 @@ func (u unwilling) ValidateTopic(context.Context, ops.Action) ops.Result {
 
 func (unwilling) ValidateFeatures(context.Context, []ops.Finalize) error { return errors.New("no") }
 
+//nolint:unparam // it implements accessChecker
 func (unwilling) CheckAccess(_ context.Context, wanted []kafka.Permission) (kafka.Access, error) {
 	return kafka.Access{Denied: wanted}, nil
 }

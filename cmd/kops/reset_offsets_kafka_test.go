@@ -171,7 +171,7 @@ func (l offsetsLab) awaitRefusal(group, pattern string) {
 
 func membersAreRefused(l offsetsLab) {
 	protocols := []string{"classic"}
-	if l.version >= "4.0" {
+	if testsAtLeast("4.0") {
 		protocols = append(protocols, "consumer")
 	}
 	for _, protocol := range protocols {
@@ -192,7 +192,7 @@ func membersAreRefused(l offsetsLab) {
 		waiting.exits(0)
 		l.wantCommits(protocol, "plain-0=9", "plain-1=3")
 	}
-	if l.version >= "4.2" {
+	if testsAtLeast("4.2") {
 		l.newClient(kgo.ShareGroup("sharing"), kgo.ConsumeTopics("plain"), kgo.ClientID("sharer"))
 		l.awaitRefusal("sharing", `\(share\) is \w+ with 1 member, and must have none: sharer at`)
 	}

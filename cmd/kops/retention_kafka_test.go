@@ -49,7 +49,7 @@ func (l *lab) writeDated(topic string, partition, count int, age, spacing time.D
 
 func (l *lab) logStart(topic string, partition int32) int64 {
 	l.Helper()
-	line := strings.TrimSpace(l.tool("get-offsets", "--topic-partitions", fmt.Sprint(topic, ":", partition), "--time", "earliest"))
+	line := strings.TrimSpace(l.tool("get-offsets", "--topic-partitions", fmt.Sprint(topic, ":", partition), "--time", "-2"))
 	offset, err := strconv.ParseInt(line[strings.LastIndex(line, ":")+1:], 10, 64)
 	l.must(err)
 	return offset
@@ -75,7 +75,7 @@ func (l *lab) assess(want int, args ...string) retention.Assessment {
 }
 
 func TestRetentionOnKafka(t *testing.T) {
-	l := newLab(t, kafkalab.Options{Brokers: 3, Properties: map[string]string{"log.retention.hours": "100"}})
+	l := newLab(t, kafkalab.Options{Brokers: 3, Properties: map[string]string{"log.retention.hours": "100", "password.encoder.secret": "lab"}})
 	for _, part := range []struct {
 		name string
 		test func(*lab)
@@ -149,7 +149,11 @@ func inheritedLimits(l *lab) {
 }
 
 func savedPlanAndStages(l *lab) {
-	l.createTopic("staged", 1, 3, 0, "retention.ms=259200000", "message.timestamp.after.max.ms=999999999999")
+	configs := []string{"retention.ms=259200000"}
+	if testsAtLeast("4.0") { // which refuses records from the future by default
+		configs = append(configs, "message.timestamp.after.max.ms=999999999999")
+	}
+	l.createTopic("staged", 1, 3, 0, configs...)
 	l.writeDated("staged", 0, 6, 60*time.Hour, 20*time.Hour)
 	l.wantText(l.kops(0, "retention", "set", "--topics", "staged", "--time", "1d", "--step", "1d", "--out", "lower.json"), "future-timestamps", "Lower the time to 2d, then wait 1s")
 	l.placeReader("latecomer", "staged", 1)
@@ -163,6 +167,10 @@ func projectedGrowth(l *lab) {
 	l.createTopic("firehose", 1, 3, 0, "retention.ms=3600000")
 	first := l.writeDated("firehose", 0, 200, 2*time.Second, 10*time.Millisecond)
 	raise := []string{"retention", "set", "--topics", "firehose", "--time", "7d"}
+	if !testsAtLeast("3.3") { // which is the first to say how large a disk is
+		l.wantText(l.kops(0, raise...), `\[disk-unknown\]`)
+		return
+	}
 	assessment := l.assess(3, raise...)
 	rate := 200 * datedRecordBytes / assessment.AsOf.Sub(first).Seconds()
 	growth := assessment.Growth[0]

@@ -95,12 +95,8 @@ func (c *Cluster) isRunning(id int) bool {
 	return pid != 0
 }
 
-// Classpath returns the Java class path of the release that tools run on.
-func (c *Cluster) Classpath(ctx context.Context) (string, error) {
-	s, err := loadState(c.dir)
-	if err != nil {
-		return "", err
-	}
-	r, err := install(ctx, s.newestVersion())
+// Classpath returns the Java class path of a release.
+func Classpath(ctx context.Context, version string) (string, error) {
+	r, err := install(ctx, version)
 	return r.classpath(), err
 }
