@@ -50,7 +50,7 @@ func (a attempt) explainHandshake(ctx context.Context, err error, handshake secu
 // explainGreeting explains a failure of the first request. In TLS 1.3 that is also where a client's certificate is refused.
 func (a attempt) explainGreeting(ctx context.Context, err error, handshake security.Handshake) error {
 	switch {
-	case handshake.AskedForCertificate && (isAlert(err) || isHangUp(err)):
+	case handshake.AskedForCertificate && (isAlert(err) || isHangUp(err) || isUndecipherable(err)):
 		return explainIdentity(handshake)
 	case a.TLS == nil && !isTimeout(err) && a.speaksTLS(ctx):
 		return diagnose("expects TLS; set security.protocol=%s in the file that --command-config names", a.secureProtocols())
@@ -113,6 +113,12 @@ func (a attempt) speaksTLS(ctx context.Context) bool {
 func isAlert(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
 	return ok && failure.Op == "remote error"
+}
+
+// isUndecipherable is how the alert of Kafka 3.0 arrives over TLS 1.3.
+func isUndecipherable(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "local error"
 }
 
 // explainHangUp finds out whether a broker hung up for want of a login. It
