@@ -274,6 +274,8 @@ func (d *driver) halt(ending Ending) {
 
 func (d *driver) noticeStop(ctx context.Context) {
 	switch {
+	case d.HasRoom != nil && !d.HasRoom():
+		d.halt(Ending{State: Paused, Reason: "the disk of the state directory is full; make room there"})
 	case d.stop != nil:
 	case !d.Until.IsZero() && !d.Cluster.Now().Before(d.Until):
 		d.halt(d.outOfTime())

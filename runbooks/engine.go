@@ -41,6 +41,8 @@ type Engine struct {
 	// Watch, if set, is told of each event.
 	Watch        func(Event)
 	StallTimeout time.Duration
+	// HasRoom, if set, says whether the journal's disk has room to spare. If not, the run settles and stops.
+	HasRoom func() bool
 	// Until, if set, is when the run stops starting anything new.
 	Until time.Time
 }

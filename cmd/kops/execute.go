@@ -20,6 +20,7 @@ type sitting struct {
 	view   *runView
 	// notifier is nil unless there is a command to notify.
 	notifier *notifier
+	reserve  *runbooks.Reserve
 }
 
 // newSitting connects the engine to the cluster, the hooks and the operator. A simulated cluster runs no hook of any kind.
@@ -40,7 +41,7 @@ func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) 
 	}
 	env := []string{"KOPS_RUN_ID=" + run.Header.ID, "KOPS_CLUSTER_ID=" + run.Header.ClusterID}
 	runner := &hooks.Runner{Cluster: s.connection.cluster, Dir: filepath.Join(store.RunDir(run.Header.ID), "hooks"), Env: env}
-	t.engine.Cluster, t.engine.Hooks = runner, runner
+	t.engine.Cluster, t.engine.Hooks, t.reserve = runner, runner, store.Reserve(run)
 	t.engine.CallGate = func(ctx context.Context, gate ops.Hook) error { return hooks.Call(ctx, gate, env, nil) }
 	if s.step == nil {
 		t.notifier = s.newNotifier(run.Header, env)
@@ -56,6 +57,10 @@ func (s *session) drive(run *runbooks.Run, o runOptions, work func(runbooks.Engi
 		return false, err
 	}
 	defer t.notifier.close()
+	if t.reserve != nil {
+		t.engine.HasRoom = t.reserve.Holds
+		defer t.reserve.Release()
+	}
 	err = s.connection.change(s.ctx, func() error { return work(t.engine) })
 	s.log.ClearStatus()
 	if err != nil && t.view.began {
