@@ -66,12 +66,13 @@ func (d *driver) driveStep(ctx context.Context, step Step) (bool, error) {
 		if err := d.pollHooks(step); err != nil {
 			return false, err
 		}
-		warned, stopping, lookedAt := len(d.warnings), d.stop != nil, d.Cluster.Now()
+		warned, stopping := len(d.warnings), d.stop != nil
+		d.history.lookedAt = d.Cluster.Now()
 		decision, snapshot := d.decide(d.patience(ctx), step)
 		if snapshot != nil || step.Blind != nil {
 			unsettled = decision.Unsettled
 		}
-		cost := d.Cluster.Now().Sub(lookedAt)
+		cost := d.Cluster.Now().Sub(d.history.lookedAt)
 		d.noticeStop(ctx)
 
 		d.consult(ctx, &decision)

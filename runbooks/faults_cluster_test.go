@@ -32,7 +32,7 @@ type faultyCluster struct {
 	// stale is what reads show until staleUntil. missed means that a fault has struck since the state last shown.
 	stale                   *sim.Cluster
 	staleUntil, silentUntil time.Time
-	missed                  bool
+	onlyConfigsLag, missed  bool
 	// unreadable is the part that reads leave out until unreadableUntil.
 	unreadable      ops.Part
 	unreadableUntil time.Time
@@ -196,7 +196,7 @@ func (f *faultyCluster) goSilent() {
 
 func (f *faultyCluster) hidePart() {
 	length := f.outage()
-	f.unreadable, f.unreadableUntil = pick(f.random, ops.PartMoves, ops.PartTopicConfigs, ops.PartBrokerConfigs, ops.PartQuorum), f.Now().Add(length)
+	f.unreadable, f.unreadableUntil = pick(f.random, ops.PartMoves, ops.PartDisks, ops.PartTopicConfigs, ops.PartBrokerConfigs, ops.PartQuorum), f.Now().Add(length)
 	f.logf("FAULT %s cannot be read for %s", f.unreadable, length)
 }
 
@@ -238,46 +238,91 @@ func (f *faultyCluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snap
 	if err != nil {
 		return nil, err
 	}
+	s = sim.Clone(s)
 	if f.stale != nil && f.Now().Before(f.staleUntil) {
+		if f.onlyConfigsLag {
+			scope.Topics = nil
+		}
 		old, _ := f.stale.Observe(ctx, scope)
-		s.Brokers, s.Topics, s.BrokerDefaults, s.Features = old.Brokers, old.Topics, old.BrokerDefaults, old.Features
+		f.lagBehind(s, sim.Clone(old))
 	} else {
 		f.stale, f.missed = nil, false
 	}
+	forget(s, ^scope.Parts)
+	forgetDownBrokers(s)
 	if scope.Parts&f.unreadable != 0 && f.Now().Before(f.unreadableUntil) {
 		return withoutPart(s, f.unreadable), nil
 	}
 	return s, nil
 }
 
+// lagBehind gives a snapshot an older one's configs, and its placement too unless that comes from a broker that is up to date.
+func (f *faultyCluster) lagBehind(s, old *ops.Snapshot) {
+	if s.Features = old.Features; !f.onlyConfigsLag {
+		s.Brokers, s.Topics = old.Brokers, old.Topics
+		return
+	}
+	for i, broker := range s.Brokers {
+		earlier, _ := brokerIn(old, broker.ID)
+		s.Brokers[i].Configs, s.Brokers[i].Settings = earlier.Configs, earlier.Settings
+	}
+	for _, topic := range s.Topics {
+		if earlier := old.Topic(topic.Name); earlier != nil {
+			topic.Configs, topic.Settings = earlier.Configs, earlier.Settings
+		}
+	}
+}
+
 // withoutPart returns what the wire adapter would, had the part not been told.
 func withoutPart(whole *ops.Snapshot, part ops.Part) *ops.Snapshot {
 	s := sim.Clone(whole)
 	s.Gaps = append(s.Gaps, ops.Gap{Part: part, Reason: "it timed out"})
-	switch part {
-	case ops.PartMoves:
-		for _, partition := range s.Partitions() {
+	forget(s, part)
+	return s
+}
+
+// forget takes out of a snapshot what the simulator tells unasked, and Kafka does not.
+func forget(s *ops.Snapshot, parts ops.Part) {
+	for topic, partition := range s.Partitions() {
+		if parts&ops.PartMoves != 0 {
 			partition.Adding, partition.Removing = nil, nil
 		}
-	case ops.PartTopicConfigs:
-		for _, topic := range s.Topics {
+		if parts&ops.PartDisks != 0 {
+			partition.SizeBytes, partition.Logs = 0, nil
+		}
+		if parts&ops.PartTopicConfigs != 0 {
 			topic.Configs, topic.Settings = nil, nil
 		}
-	case ops.PartBrokerConfigs:
-		for i := range s.Brokers {
-			s.Brokers[i].Configs, s.Brokers[i].Settings = nil, nil
-		}
-	case ops.PartQuorum:
-		s.Quorum = nil
 	}
-	return s
+	for i := range s.Brokers {
+		broker := &s.Brokers[i]
+		if parts&ops.PartBrokerConfigs != 0 || broker.Down {
+			broker.Configs, broker.Settings = nil, nil
+		}
+		if parts&ops.PartDisks != 0 || broker.Down {
+			broker.LogDirs = nil
+		}
+	}
+	if parts&ops.PartQuorum != 0 {
+		s.Quorum, s.Features = nil, nil
+	}
+}
+
+// forgetDownBrokers leaves only what replica lists show of them, as before Kafka 4.0.
+func forgetDownBrokers(s *ops.Snapshot) {
+	if s.ListsDownBrokers {
+		return
+	}
+	s.Brokers = slices.DeleteFunc(s.Brokers, func(b ops.Broker) bool { return b.Down })
+	s.AddAbsentBrokers()
 }
 
 // Apply gives the changes to one resource's configs one fate, since they go in one request.
 func (f *faultyCluster) Apply(_ context.Context, actions []ops.Action) []ops.Result {
 	if f.stale == nil && f.happens(f.lagChance) {
 		f.stale, f.staleUntil = sim.New(f.truth()), f.Now().Add(f.upTo(longestReadLag))
-		f.logf("FAULT reads lag for %s", f.staleUntil.Sub(f.Now()))
+		f.onlyConfigsLag = f.random.IntN(3) == 0
+		f.logf("FAULT reads lag for %s; only those of configs: %t", f.staleUntil.Sub(f.Now()), f.onlyConfigsLag)
 	}
 	var results []ops.Result
 	var lost ops.Outcome
@@ -338,7 +383,8 @@ func (f *faultyCluster) prepareHook(hook ops.Hook) (acts bool) {
 	id, works, outcome := hook.Node.ID, true, ops.HookSucceeded
 	if !hook.IsManual() && f.happens(f.hookChance) {
 		works, outcome = f.random.IntN(2) == 0, ops.HookFailed
-		if takesDown(hook) {
+		// kops rightly waits for ever on a node that a hook claims to have started, so those hooks own up.
+		if hook.Name == ops.HookStop || (hook.Name == ops.HookRestart && (works || isRunning(f.truth(), id))) {
 			outcome = pick(f.random, ops.HookFailed, ops.HookSucceeded, ops.HookCutShort)
 		} else if hook.Name == ops.HookInstall {
 			outcome = pick(f.random, ops.HookFailed, ops.HookCutShort)

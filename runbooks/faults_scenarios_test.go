@@ -53,7 +53,7 @@ func randomCluster(random *rand.Rand, shape func(*ops.Snapshot, *rand.Rand)) *op
 	level := pick[int16](random, 19, 25, 30) // each ends a move by a rule of its own
 	voters := pick(random, []ops.Voter{{ID: 1}, {ID: 2}, {ID: 3}}, []ops.Voter{{ID: 101}, {ID: 102}, {ID: 103}})
 	s := &ops.Snapshot{
-		Time: time.Unix(1e9, 0), ListsDownBrokers: true, Features: map[string]int16{ops.MetadataVersion: level},
+		Time: time.Unix(1e9, 0), ListsDownBrokers: level > 19, Features: map[string]int16{ops.MetadataVersion: level},
 		Quorum: &ops.Quorum{Leader: voters[0].ID, Voters: voters},
 		Groups: []ops.Group{{Name: "billing", Type: "classic", State: "Empty", Offsets: map[ops.TopicPartition]ops.Commit{
 			key("orders-0"): {Offset: 500, Metadata: "kept"}, key("orders-1"): {Offset: 600},

@@ -24,10 +24,11 @@ var (
 
 const (
 	faultStallTimeout = 2 * time.Minute
+	// mostFailures keeps one fault in the product from filling the screen.
+	mostFailures = 20
 	// calmSittings is how many sittings a run may take once every fault has healed. One may
 	// end on a hook that broke earlier, and one on a canary.
 	calmSittings = 3
-	mostFailures = 20
 )
 
 func TestFaults(t *testing.T) {

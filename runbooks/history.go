@@ -56,8 +56,10 @@ type History struct {
 	stopping bool
 	// leaveTimeout is how long after its hook has ended a node must show some sign of going down.
 	leaveTimeout time.Duration
-	waivers      waiverSet
-	gate         *ops.Hook
+	// lookedAt is when the latest read began, which a step must know even if the read failed.
+	lookedAt time.Time
+	waivers  waiverSet
+	gate     *ops.Hook
 
 	subjects  []*subjectHistory
 	bySubject map[string]*subjectHistory

@@ -437,6 +437,23 @@ func TestANodeIsStartedEvenIfItsStopSilencesTheController(t *testing.T) {
 	}
 }
 
+func TestTheOnlyBrokerIsGivenTimeToExit(t *testing.T) {
+	b := newBench(t, parseCluster(t, `{"version": 1, "brokers": [{"id": 1}]}`))
+	b.engine.Cluster = hiding{b.Cluster, 0, func() bool { return !b.look().IsUp(1) }}
+	var exitsAt time.Time
+	b.Misbehave = func(action ops.HookAction) (ops.HookEnd, bool) {
+		stops := action.Call().Name == ops.HookStop
+		if stops {
+			exitsAt = b.Now().Add(4 * time.Second)
+			b.After(time.Second, func() { b.StopNode(1) })
+		} else if b.Now().Before(exitsAt) {
+			t.Error("the start would meet the old process")
+		}
+		return ops.HookEnd{Outcome: ops.HookSucceeded}, stops
+	}
+	b.run(b.planRestart(splitHooks, "1", false))
+}
+
 func TestARestartByHandThatKopsWasBlindToIsAskedAbout(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	begin := b.Now()

@@ -92,7 +92,7 @@ func (r *roller) bringBack(d *Decision, s *ops.Snapshot, h *History, node ops.No
 		r.state.Left = mark(r.state.Left, node.ID, false)
 		d.Failure = fmt.Sprintf("%s came back by itself before its hooks could run; keep its supervisor from restarting it", node)
 		return stuck
-	case s != nil && !r.hasExited(d, s, node):
+	case !r.hasExited(d, s, h, node):
 		return inHand
 	}
 	if !r.aborting {
@@ -125,12 +125,12 @@ func (r *roller) awaitLeaving(d *Decision, s *ops.Snapshot, h *History, node ops
 }
 
 // hasExited keeps a start from meeting the old process, since a stop script may return before that has gone.
-func (r *roller) hasExited(d *Decision, s *ops.Snapshot, node ops.Node) bool {
-	if s.Probes[node.ID] == ops.Answers {
+func (r *roller) hasExited(d *Decision, s *ops.Snapshot, h *History, node ops.Node) bool {
+	if s != nil && s.Probes[node.ID] == ops.Answers {
 		r.outlived[node.ID] = s.Time
 	}
 	d.Progress.Doing = fmt.Sprintf("waiting for %s to exit", node)
-	return s.Time.Sub(r.outlived[node.ID]) >= exitGrace
+	return h.lookedAt.Sub(r.outlived[node.ID]) >= exitGrace
 }
 
 // prove is for a node that is serving, and was not seen to leave.
