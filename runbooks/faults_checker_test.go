@@ -21,7 +21,7 @@ type checker struct {
 	taken map[string]bool
 	// leaving holds the nodes whose stop has been launched and has not yet taken them down.
 	leaving map[ops.BrokerID]bool
-	// died holds the nodes that have been down through no act of kops.
+	// died holds the nodes that have been down through a fault, or are retired for good.
 	died map[ops.BrokerID]bool
 	// damaged is set once a fault has taken a replica out of sync. Until then all harm is kops's.
 	damaged bool
@@ -116,7 +116,7 @@ func (c *checker) judge(action ops.Action, before, after *ops.Snapshot, forgiven
 	case ops.StopNode:
 		c.leaving[a.Node.ID] = true
 	case ops.RetireNode:
-		c.leaving[a.Node.ID] = true
+		c.leaving[a.Node.ID], c.died[a.Node.ID] = true, true
 		c.wantEmpty(action, before, a.Node.ID)
 	case ops.Unregister:
 		if c.wantEmpty(action, before, a.Broker); !forgiven && isRunning(before, a.Broker) {

@@ -147,14 +147,20 @@ func liveBrokers(s *ops.Snapshot) []ops.BrokerID {
 	return live
 }
 
+// shrinkISR favours a partition that is moving, where it matters most, and may take all its followers.
 func (f *faultyCluster) shrinkISR() {
 	topic := pick(f.random, f.truth().Topics...)
-	partition := pick(f.random, topic.Partitions...)
-	key, id := topic.Key(&partition), pick(f.random, partition.Replicas...)
-	f.logf("FAULT broker %d lags on %s", id, key)
+	key := topic.Key(new(pick(f.random, topic.Partitions...)))
+	if moves := ops.MovesInProgress(f.truth()); len(moves) > 0 && f.random.IntN(3) > 0 {
+		key = pick(f.random, moves...).TopicPartition
+	}
+	_, partition := f.truth().Partition(key)
 	f.damage()
-	f.Lag(key, id)
-	f.After(f.outage(), func() { f.logf("FAULT broker %d catches up on %s", id, key); f.CatchUp(key, id) })
+	for _, id := range pick(f.random, partition.Replicas, []ops.BrokerID{pick(f.random, partition.Replicas...)}) {
+		f.logf("FAULT broker %d lags on %s", id, key)
+		f.Lag(key, id)
+		f.After(f.outage(), func() { f.logf("FAULT broker %d catches up on %s", id, key); f.CatchUp(key, id) })
+	}
 }
 
 // churnTopic deletes a topic, creates one, or does both under one name. Reads

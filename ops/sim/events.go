@@ -38,15 +38,21 @@ func (c *Cluster) StartBroker(id ops.BrokerID) {
 	c.After(catchUpTime, c.catchUpAfterStart(id))
 }
 
-// catchUpAfterStart also lets in the replicas that were waiting for this broker to lead again.
+// catchUpAfterStart also lets in the replicas that were waiting for this broker to lead again, whoever leads by then.
 func (c *Cluster) catchUpAfterStart(id ops.BrokerID) func() {
+	led := map[ops.TopicPartition]bool{}
+	for topic, partition := range c.state.Partitions() {
+		if partition.Leader == id && partition.IsSick() {
+			led[topic.Key(partition)] = true
+		}
+	}
 	return func() {
 		for topic, partition := range c.state.Partitions() {
 			if len(partition.ISR) == len(partition.Replicas) {
 				continue
 			}
 			for _, behind := range ops.Without(partition.Replicas, partition.ISR) {
-				if behind == id || partition.Leader == id {
+				if behind == id || led[topic.Key(partition)] {
 					c.CatchUp(topic.Key(partition), behind)
 				}
 			}
