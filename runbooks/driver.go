@@ -295,7 +295,9 @@ func (d *driver) noticeStall(decision Decision, blockers []ops.Finding) bool {
 	if progress.Done > d.furthest.Done {
 		d.changeAt = now
 	}
-	if progress.Done > d.furthest.Done || progress.BytesDone > d.furthest.BytesDone || (decision.Patient && len(blockers) == 0) || len(d.history.running) > 0 {
+	// A wait with no end in sight is for a person, and none comes to a dry run.
+	patient := decision.Patient && len(blockers) == 0 && (!d.rehearsing || decision.NextLook > 0 || progress.SecondsLeft > 0)
+	if progress.Done > d.furthest.Done || progress.BytesDone > d.furthest.BytesDone || patient || len(d.history.running) > 0 {
 		d.progressAt = now
 	}
 	// A step that takes on more work counts from the start again.

@@ -448,8 +448,12 @@ func (f *faultyCluster) Wait(ctx context.Context, atLeast time.Duration) error {
 	err := f.Cluster.Wait(ctx, atLeast+f.upTo(time.Second))
 	f.check.watch(f.truth())
 	if f.Now().Sub(f.healedAt) > 2*time.Hour {
-		f.check.failf("the run goes on for ever")
-		panic(crash{})
+		f.giveUp()
 	}
 	return err
+}
+
+func (f *faultyCluster) giveUp() {
+	f.check.failf("the run, or its dry run, goes on for ever")
+	panic(crash{})
 }

@@ -61,7 +61,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 		first, second := newOperator(t, seed), newOperator(t, seed)
 		first.work()
 		if second.work(); !slices.Equal(first.trace, second.trace) {
-			t.Errorf("seed %d went two ways", seed)
+			t.Errorf("seed %d went two ways:\n%s\n\n%s", seed, strings.Join(first.trace, "\n"), strings.Join(second.trace, "\n"))
 		}
 	}
 }
@@ -157,7 +157,7 @@ func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
 			return
 		}
 		run = NewRun(procedure, Target{Simulation: "faults"}, "tester")
-		run.journal = o
+		run.Header.ID, run.journal = "run", o
 	case aborts:
 		run.Abort()
 	case run.HasLooseEnds():
@@ -174,7 +174,9 @@ func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
 		waive = append(waive, Waiver{Code: ops.CodeFewerRacks}) // the run may have spread a partition further than it was
 	}
 	if err == nil {
-		review, err = Rehearse(ctx, run, sim.New(s), waive)
+		rehearsal := sim.New(s)
+		rehearsal.After(24*time.Hour, o.giveUp)
+		review, err = Rehearse(ctx, run, rehearsal, waive)
 	}
 	if err != nil || review.Refused {
 		o.logf("the dry run refuses: %v %v", err, details(review.Findings))

@@ -43,8 +43,7 @@ func (r *roller) advanceNode(d *Decision, s *ops.Snapshot, h *History, node ops.
 		return stuck
 	}
 	if !serving {
-		// A dry run has launched nothing for a person to do, and would wait for ever.
-		d.Progress.Doing, d.Patient = fmt.Sprintf("waiting for %s to come back", node), stop.next.IsManual() && stop.watched
+		d.Progress.Doing, d.Patient = fmt.Sprintf("waiting for %s to come back", node), stop.next.IsManual()
 		return inHand
 	}
 	if !left && !answered {
