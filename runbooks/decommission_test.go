@@ -274,3 +274,17 @@ func TestATopicThatIsCreatedAgainMidDrainHasAPastOfItsOwn(t *testing.T) {
 		t.Errorf("the new topic has %v", configs)
 	}
 }
+
+func TestAnAmendmentWaitsForARackThatIsDown(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.onEvent = func(event Event) {
+		if event.Type == EventStep && event.Step == "prove-empty" {
+			b.AddTopic("late", nil, 1e9, ids("4,5,6"))
+			b.StopBroker(3)
+			b.After(time.Minute, func() { b.StartBroker(3) })
+		}
+	}
+	if b.run(b.planDecommission("6", Decommission{DrainOnly: true})); !slices.Contains(b.partition("late-0").Replicas, 3) {
+		t.Errorf("late-0 is on %v", b.partition("late-0").Replicas)
+	}
+}

@@ -79,8 +79,13 @@ func (r *drainer) drain(s *ops.Snapshot, h *History) Decision {
 	if err != nil {
 		return Decision{Failure: err.Error()}
 	}
+	for _, finding := range ops.Guard(s, ops.Batch(moves), ops.NewJob(moves)) {
+		if finding.Code == ops.CodeFewerRacks && !h.Waived(finding) {
+			moves, refusals = nil, append(refusals, finding)
+		}
+	}
 	if len(moves) == 0 {
-		// What is in the way may be a move or an election that is about to end.
+		// What is in the way may be a move or an election that is about to end, or a rack that is down for a moment.
 		return Decision{Findings: ops.AllAt(ops.Wait, refusals), Progress: Progress{Doing: "waiting to move " + ops.Some(topics)}}
 	}
 	r.round++

@@ -52,8 +52,8 @@ func (t *throttler) releaseBroker(d *Decision, s *ops.Snapshot, h *History, brok
 		return true
 	}
 	left := func(reason string) bool {
-		if rate, changed := before.leftAt(h); changed {
-			d.Findings = append(d.Findings, CodeThrottleLeft.OnBroker(broker.ID, "%s, so it keeps the run's %s; before the run it was %s", reason, rate, before.rate()))
+		if rate, original, changed := before.leftAt(h); changed {
+			d.Findings = append(d.Findings, CodeThrottleLeft.OnBroker(broker.ID, "%s, so it keeps the run's %s; before the run it was %s", reason, rate, original))
 		}
 		return true
 	}
@@ -95,16 +95,14 @@ func throttledBrokers(s *ops.Snapshot) map[ops.BrokerID]bool {
 	return brokers
 }
 
-func (b *baseline) rate() ops.Rate { return ops.RateOf(b.Configs.Value(ops.FollowerRateKey)) }
-
-// leftAt returns a rate of the run's that a broker may still have, and whether there is one.
-func (b *baseline) leftAt(h *History) (ops.Rate, bool) {
+// leftAt returns a rate of the run's that a broker may still have, the one that it replaced, and whether there is one.
+func (b *baseline) leftAt(h *History) (rate, original ops.Rate, found bool) {
 	for _, key := range ops.RateKeys {
 		if value, left := h.unreverted(b.Resource, key, b.Configs.Value(key)); left {
-			return ops.RateOf(value), true
+			return ops.RateOf(value), ops.RateOf(b.Configs.Value(key)), true
 		}
 	}
-	return 0, false
+	return 0, 0, false
 }
 
 // throttlesLeft says, from the journal alone, which brokers still have the run's throttle.
@@ -112,7 +110,7 @@ func throttlesLeft(h *History) []string {
 	byRate := map[ops.Rate][]ops.BrokerID{}
 	var rates []ops.Rate
 	for _, before := range RecallAll[baseline](h, baselineNote+string(ops.BrokerResource)) {
-		if rate, changed := before.leftAt(h); changed && !before.Restored {
+		if rate, _, changed := before.leftAt(h); changed && !before.Restored {
 			if byRate[rate] == nil {
 				rates = append(rates, rate)
 			}
