@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,9 @@ type sample struct {
 func (b *bench) measure(command *exec.Cmd) sample {
 	var stdout, stderr bytes.Buffer
 	command.Dir, command.Stdout, command.Stderr = b.dir, &stdout, &stderr
+	// A child is charged for the most memory that this process has held, unless that is reset.
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0o600)
 	began := time.Now()
 	if err := command.Run(); err != nil {
 		must(fmt.Errorf("%s: %w\n%.2000s%.2000s", command.Args[max(0, len(command.Args)-8):], err, &stdout, &stderr))

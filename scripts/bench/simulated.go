@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"runtime/debug"
 	"strings"
 
 	"kops/ops"
@@ -23,14 +21,13 @@ func (b *bench) simulated() {
 	for _, partitions := range []int{small, large} {
 		b.write(fmt.Sprint(partitions), string(get(plans.EncodeSnapshot(grownCluster(partitions, b.seed)))))
 	}
-	// A child is charged for the memory that this process holds when it starts it.
-	debug.FreeOSMemory()
-	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0o600)
 	heading("With --sim, on 120 brokers and 30 new ones; the slower of text and JSON", "command", "20,000", "200,000", "time", "memory at 200,000", "memory")
 	for _, line := range simulatedCommands {
 		at := func(partitions int, output string) func() sample {
 			return func() sample {
-				return b.kops("%s --sim %d --output %s", strings.ReplaceAll(line, "PLAN", fmt.Sprint(partitions, ".plan")), partitions, output)
+				taken := b.kops("%s --sim %d --output %s", strings.ReplaceAll(line, "PLAN", fmt.Sprint(partitions, ".plan")), partitions, output)
+				taken.output = "" // keeping it would count against the next
+				return taken
 			}
 		}
 		medians := alternate(b.longRounds, at(small, "text"), at(small, "json"), at(large, "text"), at(large, "json"))
