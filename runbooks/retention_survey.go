@@ -2,6 +2,7 @@ package runbooks
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"kops/ops"
@@ -16,6 +17,8 @@ type surveyor struct {
 	index      ops.TimeIndex
 	survey     *retention.Survey
 	partitions map[ops.TopicPartition]*ops.Partition
+	// firsts holds each partition's first record, which also answers a search for any time up to its own.
+	firsts map[ops.TopicPartition]ops.TimedOffset
 }
 
 // SurveyTopics reads the ages and write rates of topics, and where each falling time limit cuts them.
@@ -33,8 +36,8 @@ func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, top
 			survey.Topics[topic.Name].Times = retention.CutOffs(s.Time, cut.Time)
 		}
 	}
-	v := surveyor{index, survey, retention.Searchable(s, topics)}
-	for _, read := range []func(context.Context) error{v.readCutOffs, v.readAges, v.readRates} {
+	v := &surveyor{index: index, survey: survey, partitions: retention.Searchable(s, topics)}
+	for _, read := range []func(context.Context) error{v.readAges, v.readCutOffs, v.readRates} {
 		if err := read(ctx); err != nil {
 			survey.Untimed = err.Error()
 		}
@@ -42,18 +45,33 @@ func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, top
 	return survey
 }
 
-func (v surveyor) searchAll(ctx context.Context, at time.Time) (map[ops.TopicPartition]ops.TimedOffset, error) {
+func (v *surveyor) searchAll(ctx context.Context, at time.Time) (map[ops.TopicPartition]ops.TimedOffset, error) {
 	times := make(map[ops.TopicPartition]time.Time, len(v.partitions))
 	for key := range v.partitions {
 		times[key] = at
 	}
-	if len(times) == 0 {
-		return nil, nil
-	}
-	return v.index.OffsetsAt(ctx, times)
+	return v.search(ctx, times)
 }
 
-func (v surveyor) readCutOffs(ctx context.Context) error {
+// search spares the brokers, who read a log for each, the searches whose answer is known.
+func (v *surveyor) search(ctx context.Context, times map[ops.TopicPartition]time.Time) (map[ops.TopicPartition]ops.TimedOffset, error) {
+	found, open := map[ops.TopicPartition]ops.TimedOffset{}, map[ops.TopicPartition]time.Time{}
+	for key, at := range times {
+		if first, known := v.firsts[key]; known && !first.Time.Before(at) {
+			found[key] = first
+		} else {
+			open[key] = at
+		}
+	}
+	if len(open) == 0 {
+		return found, nil
+	}
+	searched, err := v.index.OffsetsAt(ctx, open)
+	maps.Copy(found, searched)
+	return found, err
+}
+
+func (v *surveyor) readCutOffs(ctx context.Context) error {
 	for round := 0; ; round++ {
 		times := map[ops.TopicPartition]time.Time{}
 		for key := range v.partitions {
@@ -64,7 +82,7 @@ func (v surveyor) readCutOffs(ctx context.Context) error {
 		if len(times) == 0 {
 			return nil
 		}
-		found, err := v.index.OffsetsAt(ctx, times)
+		found, err := v.search(ctx, times)
 		if err != nil {
 			return err
 		}
@@ -79,11 +97,12 @@ func (v surveyor) readCutOffs(ctx context.Context) error {
 	}
 }
 
-func (v surveyor) readAges(ctx context.Context) error {
+func (v *surveyor) readAges(ctx context.Context) error {
 	first, err := v.searchAll(ctx, time.UnixMilli(0))
 	if err != nil {
 		return err
 	}
+	v.firsts = first
 	for key, record := range first {
 		if topic := v.survey.Topics[key.Topic]; topic.Oldest.IsZero() || record.Time.Before(topic.Oldest) {
 			topic.Oldest = storable(record.Time)
@@ -106,7 +125,7 @@ func storable(at time.Time) time.Time {
 }
 
 // readRates takes the faster of the last hour and the last day, since a change is often made at a quiet time.
-func (v surveyor) readRates(ctx context.Context) error {
+func (v *surveyor) readRates(ctx context.Context) error {
 	for _, window := range []time.Duration{time.Hour, 24 * time.Hour} {
 		found, err := v.searchAll(ctx, v.survey.AsOf.Add(-window))
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kops/ops"
 )
@@ -141,8 +142,20 @@ func (r *reading) checkNamedGroups(ctx context.Context) {
 	}
 }
 
+// lacksAuthorizer reports that the broker whose metadata is read has said that it has none, and so hides nothing.
+func (c *Cluster) lacksAuthorizer(ctx context.Context) bool {
+	response, err := send[*kmsg.DescribeACLsResponse](ctx, c, c.addresses()[0], &kmsg.DescribeACLsRequest{
+		ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: new(unusedTopic), ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+		Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+	}, versions{1, 3})
+	return err == nil && response.ErrorCode == kerr.SecurityDisabled.Code
+}
+
 // checkNoneHidden goes by the brokers' disks, or by the ACL on all topics where it cannot read them.
 func (r *reading) checkNoneHidden(ctx context.Context) error {
+	if r.lacksAuthorizer(ctx) {
+		return nil
+	}
 	s, err := r.Observe(ctx, ops.Scope{Parts: ops.PartDisks, Topics: []string{}})
 	if err != nil {
 		return err

@@ -144,7 +144,7 @@ func (t tool) withAddress(args []string, bootstrap, version string) []string {
 func isAddress(argument string) bool {
 	name, _, _ := strings.Cut(argument, "=")
 	return slices.Contains([]string{
-		"--bootstrap-server", "-b", "--bootstrap-controller", "-C", "--broker-list", "--zookeeper", "bootstrap.servers",
+		"--bootstrap-server", "-b", "--bootstrap-controller", "-C", "--zookeeper", "bootstrap.servers",
 	}, name)
 }
 

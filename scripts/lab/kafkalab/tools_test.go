@@ -10,6 +10,7 @@ func TestToolsGetTheAddress(t *testing.T) {
 		{"topics", "4.3.1", "--list", "--bootstrap-server B --list"},
 		{"topics", "4.3.1", "--list --bootstrap-server=X", "--list --bootstrap-server=X"},
 		{"features", "4.3.1", "describe", "--bootstrap-server B describe"},
+		{"reassign-partitions", "4.3.1", "--broker-list 1,2", "--bootstrap-server B --broker-list 1,2"},
 		{"features", "4.3.1", "--bootstrap-controller X describe", "--bootstrap-controller X describe"},
 		{"cluster", "4.3.1", "unregister --id 4", "unregister --bootstrap-server B --id 4"},
 		{"cluster", "4.3.1", "--help", "--help"},
