@@ -46,6 +46,6 @@ func (r *roller) restoreLeaders(d *Decision, s *ops.Snapshot, h *History) {
 	d.Start, d.Findings, d.Again = elected.Start, elected.Findings, elected.Again
 	if d.Progress.Doing = "restoring preferred leaders"; elected.Done {
 		r.state = rollState{Restarted: slices.Concat(r.state.Restarted, idsOf(r.state.Round)), CanaryPassed: r.state.CanaryPassed}
-		r.stage, r.inSyncSince = beforeStop, time.Time{}
+		r.stage, r.inSyncSince, d.Again = beforeStop, time.Time{}, true
 	}
 }

@@ -100,6 +100,11 @@ func (b *bench) createTopics(topics, partitions, megabytes int) {
 	b.kops("check --wait 5m")
 }
 
+// commitOffsets puts the group readers at the end of every topic.
+func (b *bench) commitOffsets() {
+	b.kops("reset-offsets --group readers --create-group --topic t* --to-latest --quiet-period 0 --execute --yes")
+}
+
 // alternate takes the runs in turn, and returns the median of each.
 func alternate(rounds int, runs ...func() sample) []sample {
 	samples := make([][]sample, len(runs))

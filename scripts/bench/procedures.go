@@ -132,7 +132,9 @@ func (b *bench) roll() {
 	const settle = 5 * time.Second
 	b.withLab(kafkalab.Options{Brokers: 6, Racks: 3}, func() {
 		b.createTopics(4, 12, 10)
-		medians := alternate(b.longRounds, func() sample { return b.rollByHand(settle) }, func() sample {
+		b.commitOffsets() // the lock would otherwise make the offsets topic for one side only
+		// A broker stops and registers on the beat of its heartbeat, so single runs differ by a second or more.
+		medians := alternate(max(3, b.longRounds), func() sample { return b.rollByHand(settle) }, func() sample {
 			b.kops("elect-leaders --execute --yes")
 			return b.kops(`restart --brokers 1-6 --parallel rack --settle %s --execute --yes --output json `+
 				`--stop-cmd './lab stop $KOPS_NODE_ID' --start-cmd './lab start --no-wait $KOPS_NODE_ID'`, settle)

@@ -39,7 +39,7 @@ func (b *bench) reads() {
 	for _, size := range []struct{ topics, partitions int }{{3, 4}, {30, 100}} {
 		b.withLab(kafkalab.Options{Brokers: 4}, func() {
 			b.createTopics(size.topics, size.partitions, 1)
-			b.kops("reset-offsets --group readers --create-group --topic t* --to-latest --quiet-period 0 --execute --yes")
+			b.commitOffsets()
 			b.kops("reassign generate --drain 4 --out drain.json")
 			b.generateWithKafka("1,2,3")
 			heading(fmt.Sprintf("Reads and dry runs, %d partitions on 4 brokers", size.topics*size.partitions), "command", "text", "JSON", "Kafka's tool", "faster", "memory")
