@@ -34,6 +34,9 @@ type Verification struct {
 	Differences []Difference `json:"differences"`
 	// Findings holds the throttles that are set, and what could not be read.
 	Findings []ops.Finding `json:"findings"`
+	// MayBeStale means that a partition has its new replicas and its old. So does one
+	// whose move has just ended, until the broker's metadata catches up with the controller.
+	MayBeStale bool `json:"-"`
 }
 
 // Difference is a partition that is neither where the plan wants it nor on its way there.
@@ -58,6 +61,8 @@ func (r Reassignment) Verify(s *ops.Snapshot) Verification {
 		differs := func(format string, args ...any) Difference {
 			return Difference{move.TopicPartition, fmt.Sprintf(format, args...) + ", not " + ops.JoinBrokers(move.To)}
 		}
+		enlarged := len(partition.Replicas) > len(move.To) && len(ops.Without(move.To, partition.Replicas)) == 0
+		v.MayBeStale = v.MayBeStale || (enlarged && !partition.IsMoving())
 		switch {
 		case move.IsComplete(s):
 			v.Complete++

@@ -54,7 +54,7 @@ func (s *session) verifyPlan(plan plans.Reassignment) error {
 // followPlan verifies once, or with --wait for as long as anything is at work on the plan.
 func (s *session) followPlan(plan plans.Reassignment) (plans.Verification, error) {
 	defer s.log.ClearStatus()
-	for idleLooks := 0; ; {
+	for idleLooks, doubted := 0, false; ; {
 		snapshot, err := s.observe(plans.VerifyScope)
 		if err != nil {
 			return plans.Verification{}, err
@@ -68,7 +68,9 @@ func (s *session) followPlan(plan plans.Reassignment) (plans.Verification, error
 		if idleLooks++; (result.Moving > 0 || snapshot.Lock != nil) && (!isSimulated || !simulated.IsAtRest()) {
 			idleLooks = 0
 		}
-		if !s.has("wait") || result.Verdict == plans.Complete || result.Verdict == plans.Differs || idleLooks > 2 {
+		// Metadata trails the controller, so a difference that could be its doing must show twice.
+		doubted = !doubted && !isSimulated && result.Verdict == plans.Differs && (result.MayBeStale || s.has("wait"))
+		if !doubted && (!s.has("wait") || result.Verdict == plans.Complete || result.Verdict == plans.Differs || idleLooks > 2) {
 			return result, nil
 		}
 		s.log.Status(fmt.Sprintf("%d of %d in place, %d moving", result.Complete, len(plan.Moves), result.Moving))
@@ -114,7 +116,11 @@ type moveRow struct {
 }
 
 func listMoves(s *session) error {
-	snapshot, err := s.observe(ops.Scope{Parts: plans.VerifyScope.Parts, Topics: []string{}})
+	snapshot, err := s.observe(ops.Scope{Parts: ops.PartMoves | ops.PartLock, Topics: []string{}})
+	// Sizes are the costly part, and only moves need them.
+	if err == nil && len(ops.MovesInProgress(snapshot)) > 0 {
+		snapshot, err = s.observe(ops.Scope{Parts: plans.VerifyScope.Parts, Topics: []string{}})
+	}
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func TestWindowsOnKafka(t *testing.T) {
 		l.wantGone("5")
 		position(l, "0")
 		l.wantText(l.tool("configs", "--describe", "--topic", "clicks"), "retention.ms=259200000")
-		l.wantText(l.read("execs")+l.read("notices"), `^exec\n\{"event":"start".*\n\{"event":"finish".*\n$`)
+		l.wantText(l.read("execs")+l.read("notices"), `^exec\n\{"event":"start".*\n(\{"event":"pause".*\n)*\{"event":"finish".*\n$`)
 		l.kops(2, "window", "run", "five.yaml", "--yes")
 	})
 
