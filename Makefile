@@ -8,6 +8,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unve
 
 # Each entry is a release, with +zk for ZooKeeper mode.
 MATRIX ?= 3.0.0+zk 3.9.1+zk 3.9.1 4.0.2 4.4.0
+# These choose their own releases, so make test-kafka covers them.
+OWN_RELEASE_TESTS := UpgradeOnKafka|WithoutCordonOnKafka
 
 .PHONY: build test test-kafka test-matrix teeth fuzz lint bench dist
 
@@ -23,7 +25,7 @@ test-kafka:
 test-matrix:
 	@failed=; for entry in $(MATRIX); do \
 		echo "== Kafka $$entry"; \
-		KOPS_LAB_VERSION=$$entry $(MAKE) --no-print-directory test-kafka || failed="$$failed $$entry"; \
+		KOPS_LAB_VERSION=$$entry $(MAKE) --no-print-directory test-kafka GOTESTFLAGS="$(GOTESTFLAGS) -skip '$(OWN_RELEASE_TESTS)'" || failed="$$failed $$entry"; \
 	done; test -z "$$failed" || { echo "failed on:$$failed"; exit 1; }
 
 teeth:

@@ -21,9 +21,6 @@ var (
 	findingRow  = regexp.MustCompile("(?m)^\\| `([^`]+)` \\| (\\S+) \\| (\\S+) \\| \\S")
 )
 
-// unwrittenPages may be linked to before they exist.
-var unwrittenPages = []string{"formats.md", "benchmarks.md", "testing.md"}
-
 func manualPages(t *testing.T) []string {
 	pages, err := filepath.Glob(filepath.Join(repoRoot, "docs", "*.md"))
 	if err != nil || len(pages) == 0 {
@@ -62,7 +59,6 @@ func TestEveryLinkInTheManualResolves(t *testing.T) {
 			}
 			switch _, err := os.Stat(target); {
 			case strings.Contains(file, "://"):
-			case err != nil && slices.Contains(unwrittenPages, filepath.Base(file)):
 			case err != nil:
 				t.Errorf("%s: %v", page, err)
 			case anchor != "" && !slices.Contains(anchorsOf(t, target), anchor):

@@ -32,6 +32,10 @@ var readPairs = []struct {
 	{"retention show --verbose", "configs --describe --all --entity-type topics", false},
 	{"retention set --topics t* --time 3d", "configs --describe --all --entity-type topics", false},
 	{"config describe --topic t0 --all", "configs --describe --all --topic t0", false},
+	{"config set --topic t0 max.message.bytes=2000000", "configs --describe --all --topic t0", false},
+	{"topic create --topic new --partitions 12", "topics --list", false},
+	{"topic add-partitions --topic t0 --to 120 --waive keys-move", "topics --describe --topic t0", false},
+	{"dlq inspect --topic t0", "get-offsets --topic t0", false},
 	{"topic describe --topic t0 --verbose", "topics --describe --topic t0", false},
 }
 
