@@ -195,7 +195,26 @@ func membersAreRefused(l offsetsLab) {
 	if testsAtLeast("4.2") {
 		l.newClient(kgo.ShareGroup("sharing"), kgo.ConsumeTopics("plain"), kgo.ClientID("sharer"))
 		l.awaitRefusal("sharing", `\(share\) is \w+ with 1 member, and must have none: sharer at`)
+		l.joinStreamsGroup("streaming", "streamer")
+		l.awaitRefusal("streaming", `\(streams\) is \w+ with 1 member, and must have none: streamer at`)
 	}
+}
+
+// joinStreamsGroup makes a member that lasts for one session.
+func (l offsetsLab) joinStreamsGroup(group, clientID string) {
+	join, none := kmsg.NewPtrStreamsGroupHeartbeatRequest(), []kmsg.TaskIDs{}
+	join.Group, join.MemberID, join.ProcessID, join.RebalanceTimeoutMillis = group, "member", new("process"), 60_000
+	join.ActiveTasks, join.StandbyTasks, join.WarmupTasks = none, none, none
+	join.Topology = &kmsg.StreamsGroupHeartbeatRequestTopology{
+		Subtopologies: []kmsg.StreamsGroupHeartbeatRequestTopologySubtopology{{SubtopologyID: "0", SourceTopics: []string{"plain"}}},
+	}
+	client := l.newClient(kgo.ClientID(clientID))
+	l.eventually("a coordinator to admit the member", func() bool {
+		return slices.ContainsFunc([]int{1, 2}, func(id int) bool {
+			response, err := join.RequestWith(l.Context(), client.Broker(id))
+			return err == nil && response.ErrorCode == 0
+		})
+	})
 }
 
 func pendingCommitIsRefused(l offsetsLab) {
