@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/keys"
+	"kops/plans/retention"
 	"kops/runbooks"
 )
 
@@ -95,19 +95,32 @@ func (s *session) observeTopic(parts ops.Part) (*ops.Snapshot, *ops.Topic, error
 	return snapshot.About(name), snapshot.Topic(name), nil
 }
 
+// parseTopicConfigs reads settings as config set does.
+func parseTopicConfigs(words []string) (ops.Configs, error) {
+	assignments, err := retention.ParseAssignments(words)
+	if err != nil {
+		return nil, err
+	}
+	configs := ops.Configs{}
+	for _, assignment := range assignments {
+		if configs.Value(assignment.Key) != nil {
+			return nil, plans.Invalid("%s is given twice", assignment.Key)
+		}
+		if configs[assignment.Key], err = retention.Stored(ops.TopicResource, assignment.Key, *assignment.Value); err != nil {
+			return nil, err
+		}
+	}
+	return configs, nil
+}
+
 func planCreateTopic(s *session) (*proposal, error) {
 	s.require("topic")
 	create := ops.CreateTopic{
-		Topic: parsed(&s.options, "topic", parseTopicName), Partitions: s.partitionCount("partitions"), Factor: s.count("replication-factor"), Configs: ops.Configs{},
+		Topic: parsed(&s.options, "topic", parseTopicName), Partitions: s.partitionCount("partitions"), Factor: s.count("replication-factor"),
 	}
-	for _, pair := range s.given["set"] {
-		key, value, isPair := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !isPair || key == "" {
-			s.failf("--set: %q is not KEY=VALUE", pair)
-		} else if create.Configs.Value(key) != nil {
-			s.failf("--set: %s is given twice", key)
-		}
-		create.Configs[key] = strings.TrimSpace(value)
+	var err error
+	if create.Configs, err = parseTopicConfigs(s.given["set"]); err != nil {
+		s.failf("--set: %w", err)
 	}
 	snapshot, err := s.observe(runbooks.NewTopicScope)
 	if err != nil {
