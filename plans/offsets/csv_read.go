@@ -151,11 +151,15 @@ func findColumns(name string, lines []line) (columns, []line, error) {
 	if named.offset < 0 {
 		named.offset = find("offset")
 	}
+	used := []int{named.group, named.topic, named.partition, named.offset}
+	repeated := slices.IndexFunc(used, func(place int) bool { return place >= 0 && slices.Contains(titles[place+1:], titles[place]) })
 	unknown := slices.IndexFunc(lines[first].cells, func(cell string) bool { return !knownColumn.MatchString(cell) })
 	switch header := lines[first].number; {
 	case named.topic < 0 || named.partition < 0:
 	case named.offset < 0:
 		return columns{}, nil, plans.Invalid("%s:%d: the header has no column called offset", name, header)
+	case repeated >= 0:
+		return columns{}, nil, plans.Invalid("%s:%d: more than one column is called %s; keep the one that is meant", name, header, titles[used[repeated]])
 	case named.group < 0 && unknown >= 0:
 		// Passing over it could give one group the rows of another.
 		return columns{}, nil, plans.Invalid("%s:%d: if the column %q holds groups, call it group; otherwise remove it", name, header, lines[first].cells[unknown])

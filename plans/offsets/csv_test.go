@@ -16,6 +16,13 @@ func TestTooManyRowsAreRefused(t *testing.T) {
 	}
 }
 
+func TestTwoColumnsOfOffsetsAreRefused(t *testing.T) {
+	_, err := ParseCSV("f.csv", []byte("Topic,Partition,Offset,Offset 2\nt,0,5,9\n"))
+	if err == nil || !strings.Contains(err.Error(), "f.csv:1: more than one column is called offset") {
+		t.Fatalf("got error %v", err)
+	}
+}
+
 // FuzzCSV exports whatever it has read, and expects to read the same from that.
 func FuzzCSV(f *testing.F) {
 	for _, seed := range []string{"t,0,5\nt,1,70", "sep=;\nGroup;Topic;Partition;Offset\n;;;\n\"a;b\";t;0;5,00\r\n", "Title\n\n\tg\t'-t\t1\t2\n", "t,0,5\n,0,5"} {
