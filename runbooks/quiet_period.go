@@ -83,6 +83,8 @@ func (w *quietWatch) look(s *ops.Snapshot, strangers []ops.Finding) Decision {
 		d.Findings = append(d.Findings, w.unsearched(s)...)
 	}
 	w.searching = left <= 0 || s.Time.Sub(w.searchedAt) >= searchEvery
+	// It is set on the last looks too, or a dry run would take the long wait before them for a stall.
+	d.NextLook = max(left, searchEvery)
 	d.Again, d.Progress = left <= 0, Progress{Doing: "watching for other commits", SecondsLeft: int64(max(0, left).Seconds())}
 	return d
 }
