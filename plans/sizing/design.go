@@ -100,7 +100,9 @@ func Plan(load Load) (Design, error) {
 	d.Partitions = divisible(Headroom * max(d.ProducerBound, d.ConsumerBound))
 	d.RetentionMs, d.StorageBytes = retention.Milliseconds(), int64(storage)
 	d.Consumers = min(d.Partitions, int64(math.Ceil(ConsumerHeadroom*float64(load.Throughput)/float64(load.ConsumerRate))))
-	d.configureClients()
+	if d.configureClients(); d.PollIntervalMs > math.MaxInt32 {
+		return Design{}, plans.Invalid("max.poll.interval.ms would be %d, and Kafka takes at most %d; check the units of the poll interval and the time per record", d.PollIntervalMs, math.MaxInt32)
+	}
 	recordsPerSecond := float64(load.Throughput) / float64(load.MessageBytes)
 	alert := func(level string, lag time.Duration) Alert {
 		return Alert{level, int64(math.Ceil(lag.Seconds())), int64(math.Ceil(recordsPerSecond * lag.Seconds()))}

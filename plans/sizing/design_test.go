@@ -18,6 +18,15 @@ func TestWorkedExample(t *testing.T) {
 	}
 }
 
+func TestAPollIntervalPastKafkasLimitIsRefused(t *testing.T) {
+	const month = 30 * 24 * time.Hour
+	for _, load := range []Load{{Throughput: 40e6, PollInterval: month}, {Throughput: 40e6, RecordTime: month}} {
+		if d, err := Plan(load); err == nil {
+			t.Errorf("%+v gives max.poll.interval.ms=%d", load, d.PollIntervalMs)
+		}
+	}
+}
+
 func TestEveryDesignCarriesItsLoad(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 2000 {
