@@ -92,7 +92,12 @@ func (p ResetPlanner) checkGroups(s *ops.Snapshot, names []string) ([]ops.Findin
 		findings = nil
 	}
 	if p.Mode == offsets.ToGroup && s.Group(p.Source) == nil {
-		findings = append(findings, ops.CheckGroup(s, p.Source, false)...)
+		for _, finding := range ops.CheckGroup(s, p.Source, false) {
+			if finding.Code == ops.CodeUnknownGroup {
+				finding = finding.WithRemedy("Check the name after --to-group: it is the group whose position is copied.")
+			}
+			findings = append(findings, finding)
+		}
 	}
 	for _, name := range names {
 		// An active group gets a preview beside its refusal, if it has anything to preview.
