@@ -132,10 +132,15 @@ func (e Engine) RunWindow(ctx context.Context, run *Run, window Window, states [
 		}
 		if ending := perform(state); ending.State != Done {
 			if ending.State == Interrupted && ctx.Err() == nil {
+				left := ending.Left
 				ending = d.outOfTime()
+				ending.Left = left
 			}
 			ending.Reason = fmt.Sprintf("at step %d, %s", state.Number, ending.Reason)
-			return d.end(ending)
+			// The window sets nothing itself, so what is left is what the step in hand has left.
+			recorded := ending
+			recorded.Findings = firstFew(ending.Findings)
+			return ending, d.record(Event{Type: EventEnded, Ending: &recorded})
 		}
 		finished := NewNote(windowStepNote+strconv.Itoa(state.Number), state.Command())
 		if err := d.record(Event{Type: EventNotes, Step: id, Notes: []Note{finished}}, Event{Type: EventStepDone, Step: id}); err != nil {

@@ -190,7 +190,6 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 		return err
 	}
 	defer t.notifier.close()
-	var last runbooks.Ending
 	ending, err := t.engine.RunWindow(s.ctx, run, window, states, approval, func(state runbooks.StepState) runbooks.Ending {
 		s.log.ClearStatus()
 		approved := reviews[state.Number-1]
@@ -198,14 +197,12 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 		for _, irreversible := range approved.Review.Irreversible {
 			confirmed = append(confirmed, irreversible.Name)
 		}
-		last = s.perform(window, run, state, o, approved, confirmed)
-		return last
+		return s.perform(window, run, state, o, approved, confirmed)
 	})
 	s.log.ClearStatus()
 	if err != nil {
 		return err
 	}
-	ending.Left = last.Left // the window sets nothing itself, but the step in hand may have
 	s.showEnding(run, ending)
 	return exitCodeOfState(ending.State).orNil()
 }
