@@ -56,6 +56,7 @@ func (s *session) inheritDefaults(c *command) error {
 		return nil
 	}
 	s.inherited[commandReach] = string(s.reachOf(c))
+	s.inheritEnvironment()
 	s.dropOutrankedTargets()
 	name := s.text("context")
 	if name == "" && s.namesCluster() {
@@ -78,6 +79,17 @@ func (s *session) inheritDefaults(c *command) error {
 		}
 	}
 	return nil
+}
+
+// inheritEnvironment reads the variables of every command, since any of them may be a step of a window.
+func (s *session) inheritEnvironment() {
+	for _, c := range commands {
+		for _, flag := range c.flags {
+			if value := os.Getenv(flag.env); flag.env != "" && value != "" {
+				s.inherited[flag.name] = value
+			}
+		}
+	}
 }
 
 // dropOutrankedTargets forgets the environment's cluster, whole, when a flag names one.

@@ -6,9 +6,12 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"kops/runbooks"
 )
 
 // resolve says which cluster, credentials and defaults a command line comes to. It connects to nothing.
+// What follows " > " is a step of the window that the line runs.
 func resolve(t *testing.T, environment, line string) string {
 	t.Chdir(t.TempDir())
 	for name, text := range map[string]string{
@@ -32,7 +35,15 @@ contexts:
 		t.Setenv(name, value)
 	}
 	s := newSession(t.Context(), []string{"kops"}, streams{out: io.Discard, err: io.Discard})
-	if err := s.dispatch(strings.Fields(line), func(*command) error { _, err := s.cluster(); return err }); err != nil {
+	line, step, inWindow := strings.Cut(line, " > ")
+	connect := func(*command) error { _, err := s.cluster(); return err }
+	err := s.dispatch(strings.Fields(line), connect)
+	if err == nil && inWindow {
+		if s, err = s.stepSession(t.Context(), "", runbooks.StepState{}, silence); err == nil {
+			err = s.dispatch(strings.Fields(step), connect)
+		}
+	}
+	if err != nil {
 		return err.Error()
 	}
 	c := s.connection
@@ -76,6 +87,10 @@ func TestClustersAreNeverMixed(t *testing.T) {
 		{"KOPS_STOP_CMD=theirs KOPS_BOOTSTRAP_SERVER=other:1", "restart --context prod", prod},
 		{"", "runs undo", "P halt"},
 		{"", "reassign throttle --rate 1MB/s", "1MB/s halt"},
+
+		{"KOPS_STOP_CMD=mine KOPS_THROTTLE=8MB/s", "window run w --context prod > restart", "P 8MB/s mine"},
+		{"KOPS_STOP_CMD=theirs KOPS_CONTEXT=test", "window run w --context prod > restart", prod},
+		{"KOPS_STOP_CMD=theirs KOPS_BOOTSTRAP_SERVER=other:1", "window run w --context prod > restart", prod},
 	} {
 		t.Run(c.environment+" "+c.line, func(t *testing.T) {
 			if got := resolve(t, c.environment, c.line); !strings.Contains(got, c.want) || (strings.HasSuffix(c.want, "|") && got != c.want) {

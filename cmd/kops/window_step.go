@@ -77,13 +77,6 @@ func (s *session) stepSession(ctx context.Context, windowID string, state runboo
 	for _, name := range []string{"output", "hook-ran"} {
 		inner.step.inherited[name] = s.text(name)
 	}
-	for _, c := range commands {
-		for _, flag := range c.flags {
-			if value := os.Getenv(flag.env); flag.env != "" && value != "" {
-				inner.step.inherited[flag.name] = value
-			}
-		}
-	}
 	inner.step.inherited["state-dir"] = store.Dir
 	return inner, nil
 }
