@@ -137,8 +137,8 @@ func inheritance(name string, context plans.Context, c *command) map[string]stri
 	if context.ReadOnly {
 		values[contextReadOnly] = "context " + name + " is read-only"
 	}
-	// A run that exists has its own pace, which its undo keeps.
-	if !strings.HasPrefix(c.path, "runs ") {
+	// A run that exists has its own pace, which its undo keeps. A resumed window still has steps to plan.
+	if c.path != "runs undo" {
 		values["throttle"] = context.Throttle
 	}
 	return values

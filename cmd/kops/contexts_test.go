@@ -89,6 +89,7 @@ func TestClustersAreNeverMixed(t *testing.T) {
 		{"", "reassign throttle --rate 1MB/s", "1MB/s halt"},
 
 		{"KOPS_STOP_CMD=mine KOPS_THROTTLE=8MB/s", "window run w --context prod > restart", "P 8MB/s mine"},
+		{"", "runs resume > decommission", prod},
 		{"KOPS_STOP_CMD=theirs KOPS_CONTEXT=test", "window run w --context prod > restart", prod},
 		{"KOPS_STOP_CMD=theirs KOPS_BOOTSTRAP_SERVER=other:1", "window run w --context prod > restart", prod},
 	} {
