@@ -106,6 +106,7 @@ func (s *session) askWhetherHookRan() func(string) (bool, bool) {
 		s.failf("--hook-ran takes yes or no, not %q", given)
 	}
 	return func(question string) (ran, known bool) {
+		delete(s.given, "hook-ran") // a resume that first settles a node has two sittings
 		answer := given
 		if given = ""; answer == "" && s.canAsk() {
 			s.log.ClearStatus()

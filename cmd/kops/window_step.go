@@ -74,8 +74,9 @@ func (s *session) stepSession(ctx context.Context, windowID string, state runboo
 	inner := newSession(ctx, append([]string{s.program}, state.Run...), streams)
 	inner.step = &windowStep{place: runbooks.StepOf{Window: windowID, Number: state.Number, Command: state.Command()}, inherited: maps.Clone(s.inherited)}
 	inner.connection = s.connection
-	for _, name := range []string{"output", "hook-ran"} {
-		inner.step.inherited[name] = s.text(name)
+	inner.step.inherited["output"] = s.text("output")
+	if state.RunID != "" { // the operator cannot have answered for a step that has yet to begin
+		inner.step.inherited["hook-ran"] = s.text("hook-ran")
 	}
 	inner.step.inherited["state-dir"] = store.Dir
 	return inner, nil
