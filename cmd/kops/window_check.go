@@ -199,6 +199,9 @@ func (r *rehearsal) tryChange(inner *session, c *command, result *stepReview, he
 	// A waiver that names its subject holds for that subject, whenever it gets the finding.
 	result.waivers = slices.Concat(result.Review.Waivers, slices.DeleteFunc(o.waivers, func(w runbooks.Waiver) bool { return w.Subject == "" }))
 	result.listed = slices.Concat(inner.given["confirm"], inner.names("confirm"), p.confirmed)
+	if err == nil && inner.has("out") && !result.Review.Refused {
+		err = inner.savePlan(inner.text("out"), run, result.Review)
+	}
 	return err
 }
 
