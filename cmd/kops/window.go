@@ -230,13 +230,15 @@ func (s *session) abortWindow(store runbooks.Store, run *runbooks.Run, o runOpti
 			approval, err = s.consent(runbooks.Review{}, nil)
 		}
 	}
-	if err == nil {
-		err = run.Abandon(approval, "", s.connection.cluster.Now())
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		s.showEnding(run, runbooks.Ending{State: runbooks.Aborted})
+	now, ending := s.connection.cluster.Now(), runbooks.Ending{State: runbooks.Aborted}
+	if err := run.Abandon(approval, "", now); err != nil {
+		return err
 	}
-	return err
+	s.showEnding(run, ending)
+	return show(s, runbooks.Event{Type: runbooks.EventEnded, Time: now.UTC(), Ending: &ending}, func() {})
 }
 
 // explainWindowUndo names the runs to undo. Each needs its own preview, on the cluster as the one before leaves it.
