@@ -44,6 +44,9 @@ func (step *windowStep) adopt(s *session, c *command) {
 	if slices.Contains(notInWindows, word) || len(children(c.path)) > 0 {
 		s.failf("%s cannot be a step of a window", cmp.Or(c.path, "an empty command"))
 	}
+	if s.has("watch") {
+		s.failf("--watch never ends, so it cannot be in a step")
+	}
 	for name := range s.given {
 		if findFlag(targetFlags, name) != nil || slices.Contains(windowsOwnFlags, name) {
 			s.failf("--%s belongs to the whole window, so give it to the window command", name)
