@@ -36,7 +36,11 @@ func runProgram(ctx context.Context, args []string, streams streams) exitCode {
 // dispatch parses a command line into the session's options, and hands its command to act.
 func (s *session) dispatch(words []string, act func(*command) error) error {
 	line, err := splitCommandLine(words)
-	if slices.ContainsFunc(line.flags, func(f givenFlag) bool { return outputFlags[0].isCalled(f.name) && f.value == "json" }) {
+	format := os.Getenv(outputFlags[0].env)
+	if i := slices.IndexFunc(line.flags, func(f givenFlag) bool { return outputFlags[0].isCalled(f.name) }); i >= 0 {
+		format = line.flags[i].value
+	}
+	if format == "json" {
 		s.given = map[string][]string{"output": {"json"}} // so that a usage error is JSON too
 	}
 	if err != nil {
