@@ -209,7 +209,12 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 
 // abortWindow aborts the step in hand, and closes the window.
 func (s *session) abortWindow(store runbooks.Store, run *runbooks.Run, o runOptions) error {
-	states, err := s.windowStates(store, run, runbooks.WindowOf(run).Window)
+	runs, err := store.List()
+	if err != nil {
+		return err
+	}
+	// No step will run again, so one that was left half done is no obstacle.
+	states, err := runbooks.WindowStates(run, runbooks.WindowOf(run).Window, runs, func(string) bool { return false })
 	if err != nil {
 		return err
 	}
