@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	again := flagSpec{name: "again", kind: switchFlag, usage: "if the window has finished, begin a new one"}
+	again := flagSpec{name: "again", kind: switchFlag, usage: "if the window has finished, or its start has moved, begin a new one"}
 	register(command{
 		path: "window check", summary: "Rehearse a window's steps in order, and change nothing", argument: "FILE",
 		about:   "It prints a timeline, the irreversible steps, and whether the work fits.",
@@ -70,7 +70,7 @@ func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o ru
 	if err != nil {
 		return nil, err
 	}
-	var earlier runbooks.Summary
+	var earlier, namesake runbooks.Summary
 	for _, run := range runs {
 		if run.Damage != "" {
 			return nil, plans.Invalid("the journal of run %s cannot be read (%s), and it may be this window's", run.ID, run.Damage)
@@ -78,8 +78,15 @@ func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o ru
 		if run.Target == s.connection.target && run.Window == window.Key() && earlier.ID == "" {
 			earlier = run
 		}
+		if run.Target == s.connection.target && run.Title == window.Brief().Title && !run.State.IsClosed() &&
+			slices.ContainsFunc(runs, func(step runbooks.Summary) bool { return step.Step != nil && step.Step.Window == run.ID }) {
+			namesake = run
+		}
 	}
 	switch {
+	case earlier.ID == "" && namesake.ID != "" && !s.has("again"):
+		return nil, plans.Invalid("window %q is unfinished under another start, and a new one would repeat its steps; pass --again for that, or carry on with: %s",
+			window.Name, s.suggest("runs", "resume", namesake.ID, "--until", "TIME"))
 	case earlier.State.IsClosed() && !s.has("again"):
 		ended := map[runbooks.State]string{runbooks.Done: "has finished", runbooks.Aborted: "was aborted"}[earlier.State]
 		return nil, plans.Invalid("window %q %s, as run %s; pass --again to begin a new one", window.Name, ended, earlier.ID)
