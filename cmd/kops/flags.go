@@ -115,6 +115,8 @@ func optionsOf(c *command, parsed *cli.Context, onLine map[string]bool) options 
 			o.given[flag.name] = []string{parsed.String(flag.name)}
 		case parsed.Bool(flag.name):
 			o.given[flag.name] = nil
+		case flag.name == "execute": // --execute=false must hold back a command that would otherwise imply it
+			o.given["dry-run"] = nil
 		}
 	}
 	return o

@@ -64,6 +64,14 @@ func TestWhatTheClusterWouldTurnDownBlocksBeforehand(t *testing.T) {
 	}
 }
 
+func TestAStepWhoseRunEndsAbortedIsNotDone(t *testing.T) {
+	s := sessionOn(t, nil)
+	s.step = &windowStep{ending: &runbooks.Ending{State: runbooks.Aborted}}
+	if ending := s.endingOf(nil); ending.State != runbooks.Failed {
+		t.Errorf("the window would go on after %+v", ending)
+	}
+}
+
 func TestAContextGuardsItsCluster(t *testing.T) {
 	guarded := &connection{expectedID: "prod", readOnly: "the context says so"}
 	wantBlocked(t, ops.CodeWrongCluster, nil, guarded.identify(&ops.Snapshot{ClusterID: "staging"}))

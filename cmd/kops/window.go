@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/ops/kafka"
 	"kops/plans"
 	"kops/runbooks"
 )
@@ -102,6 +103,10 @@ func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o ru
 
 // resumeWindow carries on with the steps as they were last approved.
 func (s *session) resumeWindow(store runbooks.Store, run *runbooks.Run, o runOptions) error {
+	// The connection was made before the run was known to be a window.
+	if live, isLive := s.connection.cluster.(*kafka.Cluster); isLive {
+		live.SetReach(kafka.EveryTopic)
+	}
 	return s.carryOutWindow(store, run, runbooks.WindowOf(run), o)
 }
 

@@ -178,6 +178,8 @@ func (s *session) endingOf(err error) runbooks.Ending {
 	refused, _ := errors.AsType[refusedError](err)
 	_, shown := errors.AsType[exitCode](err)
 	switch {
+	case s.step.ending != nil && s.step.ending.State == runbooks.Aborted:
+		return runbooks.Ending{State: runbooks.Failed, Reason: "its run was aborted"}
 	case err == nil:
 		return runbooks.Ending{State: runbooks.Done}
 	case s.step.ending != nil && !s.step.ending.State.IsClosed():

@@ -28,6 +28,9 @@ const (
 	VisibleTopics Reach = "visible-topics"
 )
 
+// SetReach replaces the Config's. It must not be called during a read.
+func (c *Cluster) SetReach(reach Reach) { c.config.Reach = reach }
+
 // deniedTopics asks by name, which tells a topic that is denied from one being created or deleted.
 func (c *Cluster) deniedTopics(ctx context.Context, names []string) ([]string, error) {
 	if len(names) == 0 {
