@@ -65,6 +65,19 @@ func TestTheEngineChangesNothingOnAClusterThatItCannotTrust(t *testing.T) {
 	}
 }
 
+func TestADryRunThatDoesNotFinishIsARefusal(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	run := b.newRun(b.planRestart(splitHooks, "", false))
+	b.breakHook(ops.HookStop, 1, ops.HookFailed)
+	if review, err := Rehearse(t.Context(), run, b.Cluster, nil); err != nil || !review.Refused || !blocks(review.Findings, CodeRehearsalFailed) {
+		t.Errorf("got %+v and %v", review, err)
+	}
+}
+
+func TestAWindowCannotBeRunAsAPlan(t *testing.T) {
+	newBench(t, parseCluster(t, fourBrokers)).wantRefusal(Window{}, ops.CodeInvalidPlan)
+}
+
 func TestASettingThatTheBrokersDoNotValidateBlocks(t *testing.T) {
 	change := Configure{Changes: []ops.SetConfig{{Resource: ops.OfTopic("orders"), Key: "segment.ms", To: new("1")}}}
 	for outcome, code := range map[ops.Outcome]ops.Code{ops.Rejected: CodeConfigRejected, ops.Unknown: ops.CodeUnchecked} {

@@ -150,7 +150,7 @@ func TestOtherRunsRefuseAStaleReplay(t *testing.T) {
 	want := func(run *Run, codes ...ops.Code) {
 		t.Helper()
 		findings, err := b.store.CheckReplay(run)
-		if err != nil || len(findings) != len(codes) || (len(codes) > 0 && !hasCode(findings, codes[0])) {
+		if err != nil || len(findings) != len(codes) || (len(codes) > 0 && !blocks(findings, codes[0])) {
 			t.Fatalf("got %+v and %v, want %v", findings, err, codes)
 		}
 	}

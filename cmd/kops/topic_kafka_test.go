@@ -71,6 +71,7 @@ func testKeyPrediction(l *lab) {
 	}
 	l.newTopic("keyed", 5)
 	produce("before")
+	l.eventually("the records to be replicated", func() bool { return l.endOffsets("keyed") == keyCount })
 	grow := []string{"topic", "add-partitions", "--topic", "keyed", "--to", "12"}
 	var review struct {
 		Details keyDocument `json:"details"`

@@ -22,7 +22,8 @@ var (
 	blockingCode = regexp.MustCompile(`(\w+)\s+= (?:ops\.)?Define\("([\w-]+)", (?:ops\.)?Rule\{\s+Title: .*Level: (?:ops\.)?(?:Wait|Refuse)`)
 	codeInUse    = regexp.MustCompile(`\b([cC]ode[A-Z]\w*)(?:\.On\w*\(|, ")`)
 	raised       = regexp.MustCompile(`\.At\((ops\.)?Refuse\)`)
-	lowered      = regexp.MustCompile(`\.At\((ops\.)?Warn\)`)
+	// A finding that is only a warning, or is made only to look for its waiver, blocks nothing.
+	harmless = regexp.MustCompile(`\.At\((ops\.)?Warn\)|\.Waived\(`)
 )
 
 // findGuards reads the source, so that a guard which no test reaches is listed too.
@@ -43,7 +44,7 @@ func findGuards() ([]guard, error) {
 	var guards []guard
 	for i, file := range files {
 		for number, line := range strings.Split(texts[i], "\n") {
-			if use := codeInUse.FindStringSubmatch(line); use != nil && codes[use[1]] != "" && !lowered.MatchString(line) {
+			if use := codeInUse.FindStringSubmatch(line); use != nil && codes[use[1]] != "" && !harmless.MatchString(line) {
 				guards = append(guards, guard{file, number + 1, codes[use[1]]})
 			} else if raised.MatchString(line) {
 				guards = append(guards, guard{file: file, line: number + 1})
