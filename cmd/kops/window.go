@@ -239,7 +239,8 @@ func (s *session) abortWindow(store runbooks.Store, run *runbooks.Run, o runOpti
 		return err
 	}
 	if !o.execute {
-		return s.sayNothingToDo(run.Header.ID, "would be closed, with --execute")
+		const reason = "would be closed, with --execute"
+		return show(s, nothingToDo{"nothing-to-do", run.Header.ID, reason}, func() { s.out.Wrapf("Run %s %s.", run.Header.ID, reason) })
 	}
 	approval, err := s.approval()
 	if !asked {
