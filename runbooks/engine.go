@@ -174,9 +174,12 @@ func (d *driver) end(ending Ending) (Ending, error) {
 	if own, leaves := d.run.Procedure.(leaver); leaves {
 		ending.Left = append(ending.Left, own.leaves(d.history)...)
 	}
-	recorded := ending
-	recorded.Findings = firstFew(ending.Findings)
-	return ending, d.record(Event{Type: EventEnded, Ending: &recorded})
+	return ending, d.recordEnding(ending)
+}
+
+func (d *driver) recordEnding(ending Ending) error {
+	ending.Findings = firstFew(ending.Findings)
+	return d.record(Event{Type: EventEnded, Ending: &ending})
 }
 
 // firstFew keeps an event small when a whole cluster is in trouble.

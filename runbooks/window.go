@@ -138,9 +138,7 @@ func (e Engine) RunWindow(ctx context.Context, run *Run, window Window, states [
 			}
 			ending.Reason = fmt.Sprintf("at step %d, %s", state.Number, ending.Reason)
 			// The window sets nothing itself, so what is left is what the step in hand has left.
-			recorded := ending
-			recorded.Findings = firstFew(ending.Findings)
-			return ending, d.record(Event{Type: EventEnded, Ending: &recorded})
+			return ending, d.recordEnding(ending)
 		}
 		finished := NewNote(windowStepNote+strconv.Itoa(state.Number), state.Command())
 		if err := d.record(Event{Type: EventNotes, Step: id, Notes: []Note{finished}}, Event{Type: EventStepDone, Step: id}); err != nil {
