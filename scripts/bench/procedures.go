@@ -22,9 +22,12 @@ func (b *bench) effectOf(format string, args ...any) plans.Effect {
 	return review.Details
 }
 
+// generateFor is Kafka's first stage, less its list of brokers.
+const generateFor = "reassign-partitions --generate --topics-to-move-json-file topics.json --broker-list "
+
 // generateWithKafka writes Kafka's proposal to theirs.json, and today's placement to today.json.
 func (b *bench) generateWithKafka(brokers string) sample {
-	generated := b.kafka("reassign-partitions --generate --topics-to-move-json-file topics.json --broker-list %s", brokers)
+	generated := b.kafka("%s", generateFor+brokers)
 	var documents []string
 	for line := range strings.Lines(generated.output) {
 		if strings.HasPrefix(line, "{") {

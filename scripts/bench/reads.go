@@ -10,7 +10,7 @@ import (
 // samplingSeconds is how long kops deliberately watches idle logs for their write rate.
 const samplingSeconds = 0.2
 
-const generateForThree = "reassign-partitions --generate --topics-to-move-json-file topics.json --broker-list 1,2,3"
+const generateForThree = generateFor + "1,2,3"
 
 // readPairs holds each read or dry run, with the nearest of Kafka's tools.
 var readPairs = []struct {
