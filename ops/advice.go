@@ -8,10 +8,6 @@ var (
 		Title: "Topics cannot lose a broker", Level: Warn,
 		Remedy: "Raise the replication factor above min ISR with kops reassign generate --replication-factor.",
 	})
-	CodeRackFault = Define("rack-fault", Rule{
-		Title: "Partitions span fewer racks than they could", Level: Warn,
-		Remedy: "kops reassign generate spreads them.",
-	})
 	CodeLeaderNotPreferred = Define("leader-not-preferred", Rule{
 		Title: "Leaders are off their preferred replica", Level: Warn,
 		Remedy: "Run kops elect-leaders.",
@@ -44,17 +40,9 @@ var (
 
 // Advice returns what could be better in a cluster, healthy or not. It reads PartHealth.
 func Advice(s *Snapshot) []Finding {
-	var live []BrokerID
-	for _, broker := range s.Brokers {
-		if !broker.Down {
-			live = append(live, broker.ID)
-		}
-	}
-	racks := s.RackCount(live)
-
-	var findings []Finding
+	findings := rackAdvice(s)
 	for _, topic := range s.Topics {
-		findings = append(findings, topicAdvice(s, topic, racks)...)
+		findings = append(findings, topicAdvice(s, topic)...)
 	}
 	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == CodeMovesInProgress }) {
 		findings = append(findings, LeftoverThrottles(Throttles(s))...)
@@ -73,7 +61,7 @@ func Advice(s *Snapshot) []Finding {
 	return findings
 }
 
-func topicAdvice(s *Snapshot, topic *Topic, racks int) []Finding {
+func topicAdvice(s *Snapshot, topic *Topic) []Finding {
 	var findings []Finding
 	lowestFactor := 0
 	for i := range topic.Partitions {
@@ -84,9 +72,6 @@ func topicAdvice(s *Snapshot, topic *Topic, racks int) []Finding {
 		}
 		if partition.IsMoving() {
 			findings = append(findings, CodeMovesInProgress.OnPartition(key, "is moving from %s to %s", JoinBrokers(partition.Origin()), JoinBrokers(target)))
-		}
-		if spread, possible := s.RackCount(target), min(racks, len(target)); spread < possible && !partition.IsTroubled() {
-			findings = append(findings, CodeRackFault.OnPartition(key, "is on %s, and could be on %d", Count(spread, "rack"), possible))
 		}
 		if elect, needed := PreferredElection(topic, partition); needed && elect.IsPossible(s) {
 			findings = append(findings, CodeLeaderNotPreferred.OnPartition(key, "is led by broker %d, not %d", elect.From, elect.To))

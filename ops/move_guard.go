@@ -32,10 +32,6 @@ var (
 		Title: "Too few in-sync replicas would remain", Level: Refuse,
 		Remedy: "Keep more replicas, or lower min.insync.replicas first.",
 	})
-	CodeFewerRacks = Define("fewer-racks", Rule{
-		Title: "Partitions would span fewer racks", Level: Refuse,
-		Remedy: "Choose brokers in other racks; kops reassign generate does.",
-	})
 	CodeForeignMoves = Define("foreign-moves", Rule{
 		Title: "Other moves are in progress", Level: Wait,
 		Remedy: "Wait for them (kops reassign list), resume the run that began them (kops runs list), or cancel them (kops reassign cancel).",
@@ -136,14 +132,7 @@ func (m Move) judgeResult(s *Snapshot, topic *Topic, partition *Partition) []Fin
 	if inSyncAfter < topic.MinISR() && inSyncAfter < len(partition.ISR) {
 		findings = append(findings, CodeBelowMinISR.OnPartition(key, "would have %d in sync, and needs %d", inSyncAfter, topic.MinISR()))
 	}
-	// A dead broker's rack may be unknown, and must not count as one that the move loses.
-	known := slices.DeleteFunc(slices.Clone(m.From), func(id BrokerID) bool {
-		broker := s.Broker(id)
-		return broker == nil || (broker.Down && broker.Rack == "")
-	})
-	if before, after := s.RackCount(known), s.RackCount(m.To); after < min(before, len(m.To)) {
-		findings = append(findings, CodeFewerRacks.OnPartition(key, "would go from %d racks to %d", before, after))
-	}
+	findings = append(findings, m.judgeRacks(s)...)
 	if partition.IsOffline() {
 		findings = append(findings, CodeOffline.OnPartition(key, "has no leader to copy from"))
 	}

@@ -132,23 +132,6 @@ func (s *Snapshot) Missed(parts Part) bool {
 	return slices.ContainsFunc(s.Gaps, func(gap Gap) bool { return gap.Part&parts != 0 })
 }
 
-// RackCount returns how many racks these brokers span. A broker with no rack
-// may share one with any other, so all such brokers count as one rack.
-func (s *Snapshot) RackCount(ids []BrokerID) int {
-	var few [8]string
-	racks := few[:0]
-	for _, id := range ids {
-		rack := ""
-		if broker := s.Broker(id); broker != nil {
-			rack = broker.Rack
-		}
-		if !slices.Contains(racks, rack) {
-			racks = append(racks, rack)
-		}
-	}
-	return len(racks)
-}
-
 // Sort puts a snapshot that is being built into the order that lookups need.
 func (s *Snapshot) Sort() {
 	slices.SortFunc(s.Brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })

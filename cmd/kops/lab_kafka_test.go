@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -55,6 +56,9 @@ type lab struct {
 
 // underTest is the release and mode of a lab that asks for none. KOPS_LAB_VERSION chooses them.
 var underTest = kafkalab.Options{}.WithDefaults()
+
+// programUnderTest is this tree's kops, unless KOPS_TEST_BINARY names another build.
+var programUnderTest = cmp.Or(os.Getenv("KOPS_TEST_BINARY"), "kops")
 
 func testsAtLeast(release string) bool {
 	running, _ := ops.ParseRelease(underTest.Version)
@@ -184,7 +188,7 @@ func (p *process) text() string {
 func (l *lab) begin(args ...string) *process {
 	l.Helper()
 	ctx, cancel := context.WithTimeout(l.Context(), 5*time.Minute)
-	p := &process{lab: l, Cmd: exec.CommandContext(ctx, "kops", args...), ended: make(chan struct{})}
+	p := &process{lab: l, Cmd: exec.CommandContext(ctx, programUnderTest, args...), ended: make(chan struct{})}
 	p.Dir, p.Env, p.Stdout, p.Stderr, p.WaitDelay = l.dir, append(os.Environ(), l.env...), p, p, time.Second
 	l.Cleanup(cancel)
 	l.must(p.Start())

@@ -18,7 +18,6 @@ import (
 func init() {
 	performEach((*Cluster).unregister)
 	performEach((*Cluster).removeVoter)
-	perform((*Cluster).finalize)
 }
 
 // performEach declares an action that takes a request of its own.
@@ -63,27 +62,6 @@ func (r *reading) probeNodes(ctx context.Context) {
 	r.write(func(s *ops.Snapshot) { s.Probes = probes })
 }
 
-// readControllers leaves no gap: a controller's listener is often closed to clients.
-func (r *reading) readControllers(ctx context.Context) {
-	addresses := map[ops.BrokerID]string{}
-	for _, node := range r.snapshot.Nodes() {
-		if !node.Broker && node.Address != "" {
-			addresses[node.ID] = node.Address
-		}
-	}
-	inParallel(addresses, func(id ops.BrokerID, address string) {
-		response, err := r.askVersions(ctx, address)
-		if err != nil {
-			return
-		}
-		for _, feature := range response.SupportedFeatures {
-			if feature.Name == ops.MetadataVersion {
-				r.write(func(s *ops.Snapshot) { s.Quorum.Voter(id).MaxMetadataVersion = feature.MaxVersion })
-			}
-		}
-	})
-}
-
 // unregister succeeds on the controller's word that the broker is not
 // registered, since before Kafka 4.0 nothing else can show it.
 func (c *Cluster) unregister(ctx context.Context, unregister ops.Unregister) error {
@@ -118,37 +96,4 @@ func (c *Cluster) removeVoter(ctx context.Context, removal ops.RemoveVoter) erro
 		return err
 	}
 	return brokerError(response.ErrorCode, response.ErrorMessage)
-}
-
-// ValidateFeatures implements ops.FeatureValidator.
-func (c *Cluster) ValidateFeatures(ctx context.Context, finalizations []ops.Finalize) error {
-	return c.updateFeatures(ctx, finalizations, true)
-}
-
-// finalize validates first, because Kafka 3 applies as much of a request as it can.
-func (c *Cluster) finalize(ctx context.Context, finalizations []ops.Finalize) []error {
-	err := c.ValidateFeatures(ctx, finalizations)
-	if err == nil {
-		err = c.updateFeatures(ctx, finalizations, false)
-	}
-	return repeat(err, len(finalizations))
-}
-
-func (c *Cluster) updateFeatures(ctx context.Context, finalizations []ops.Finalize, validateOnly bool) error {
-	const upgrade = 1
-	request := kmsg.NewPtrUpdateFeaturesRequest()
-	request.TimeoutMillis, request.ValidateOnly = brokerTimeoutMillis, validateOnly
-	for _, finalize := range finalizations {
-		request.FeatureUpdates = append(request.FeatureUpdates, kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: finalize.Feature, MaxVersionLevel: finalize.To, UpgradeType: upgrade})
-	}
-	// Version 0 has no ValidateOnly, and would make a dry run real.
-	response, err := sendToController(ctx, c, request, versions{1, 2}, func(r *kmsg.UpdateFeaturesResponse) int16 { return r.ErrorCode })
-	if err != nil {
-		return err
-	}
-	err = brokerError(response.ErrorCode, response.ErrorMessage)
-	for _, result := range response.Results {
-		err = cmp.Or(err, brokerError(result.ErrorCode, result.ErrorMessage))
-	}
-	return err
 }

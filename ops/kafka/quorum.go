@@ -28,31 +28,7 @@ func blameController(err error) error {
 
 // readQuorum reads the feature levels, which tell KRaft from ZooKeeper, and then the voters.
 func (r *reading) readQuorum(ctx context.Context) {
-	kraft, newestEpoch := false, int64(-1)
-	r.eachBroker(ops.PartQuorum, func(id ops.BrokerID, address string) error {
-		request := kmsg.NewPtrApiVersionsRequest()
-		request.ClientSoftwareName, request.ClientSoftwareVersion = clientID, "1"
-		response, err := send[*kmsg.ApiVersionsResponse](ctx, r.Cluster, address, request, versions{3, 4})
-		if err != nil {
-			return err
-		}
-		r.write(func(s *ops.Snapshot) {
-			kraft = kraft || slices.ContainsFunc(response.ApiKeys, func(key kmsg.ApiVersionsResponseApiKey) bool { return key.ApiKey == int16(kmsg.DescribeQuorum) })
-			for _, feature := range response.SupportedFeatures {
-				if feature.Name == ops.MetadataVersion {
-					s.Broker(id).MaxMetadataVersion = feature.MaxVersion
-				}
-			}
-			if response.FinalizedFeaturesEpoch > newestEpoch && len(response.FinalizedFeatures) > 0 {
-				newestEpoch, s.Features = response.FinalizedFeaturesEpoch, map[string]int16{}
-				for _, feature := range response.FinalizedFeatures {
-					s.Features[feature.Name] = feature.MaxVersionLevel
-				}
-			}
-		})
-		return brokerError(response.ErrorCode, nil)
-	})
-	if !kraft {
+	if !r.readFeatures(ctx) {
 		return
 	}
 	quorum, err := r.describeQuorum(ctx)

@@ -15,7 +15,6 @@ func init() {
 	simulate(func(c *Cluster, run ops.RunHook) ops.Result { return c.launch(run) })
 	simulate((*Cluster).removeVoter)
 	simulate((*Cluster).unregister)
-	simulate((*Cluster).finalize)
 }
 
 // The simulator's guesses at how long a node takes.
@@ -119,20 +118,11 @@ func (c *Cluster) StartNode(id ops.BrokerID) {
 		return
 	}
 	host.boots++
-	release, installed := ops.ParseRelease(host.installed)
+	if !c.bootInstalled(id) {
+		return
+	}
 	if voter != nil {
-		if voter.Lagging = false; installed {
-			voter.MaxMetadataVersion = release.Level()
-		}
-	}
-	switch {
-	case broker != nil && installed && c.state.IsZooKeeper():
-		broker.SetRelease(host.installed)
-	case broker != nil && installed:
-		broker.MaxMetadataVersion = release.Level()
-	}
-	if broker != nil && host.protocol != "" {
-		broker.PinProtocol(host.protocol)
+		voter.Lagging = false
 	}
 	c.StartBroker(id)
 	c.keepController()
@@ -189,18 +179,5 @@ func (c *Cluster) unregister(unregister ops.Unregister) ops.Result {
 			c.state.Brokers = slices.DeleteFunc(slices.Clone(c.state.Brokers), func(b ops.Broker) bool { return b.ID == id })
 		}
 	}
-	return applied
-}
-
-func (c *Cluster) finalize(finalize ops.Finalize) ops.Result {
-	if c.state.IsZooKeeper() || finalize.To < c.state.Features[finalize.Feature] {
-		return rejected("%s cannot go to %d", finalize.Feature, finalize.To)
-	}
-	for _, broker := range c.state.Brokers {
-		if finalize.Feature == ops.MetadataVersion && !broker.Unregistered && broker.MaxMetadataVersion < finalize.To {
-			return rejected("broker %d supports only level %d", broker.ID, broker.MaxMetadataVersion)
-		}
-	}
-	c.state.Features[finalize.Feature] = finalize.To
 	return applied
 }

@@ -177,3 +177,17 @@ func (c *Cluster) AddBroker(ctx context.Context) (int, error) {
 	}
 	return id, c.Start(ctx, id)
 }
+
+// Freeze halts a node's process with SIGSTOP, as a long pause or a hung machine would. Its port stays open.
+func (c *Cluster) Freeze(id int) error { return c.signal(id, syscall.SIGSTOP) }
+
+// Thaw lets a frozen node go on.
+func (c *Cluster) Thaw(id int) error { return c.signal(id, syscall.SIGCONT) }
+
+func (c *Cluster) signal(id int, signal syscall.Signal) error {
+	pid, err := c.process(id).pid()
+	if pid == 0 {
+		return cmp.Or(err, fmt.Errorf("node %d is not running", id))
+	}
+	return syscall.Kill(pid, signal)
+}
