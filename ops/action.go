@@ -34,6 +34,8 @@ type need struct {
 	// everyTopic is for actions whose effect reaches topics that they do not name.
 	everyTopic  bool
 	allSettings bool
+	// recovery asks for PartRecovery. A gap in it matters only to some partitions, so the guard reports that itself.
+	recovery bool
 }
 
 // Job is what a run means to do beyond the batch in hand. It tells the run's
@@ -49,12 +51,6 @@ func NewJob(moves []Move) Job {
 		job.Moves[move.TopicPartition] = move
 	}
 	return job
-}
-
-// Owns reports whether a partition is on its way to where the job wants it.
-func (j Job) Owns(key TopicPartition, partition *Partition) bool {
-	move, planned := j.Moves[key]
-	return planned && partition.IsMovingTo(move.To)
 }
 
 type kindSpec struct {
@@ -88,7 +84,11 @@ func defineKind[A Action](kind Kind, guard func(*Snapshot, []A, Job) []Finding) 
 func Guard(s *Snapshot, actions []Action, job Job) []Finding {
 	var needed Part
 	for _, action := range actions {
-		needed |= action.needs().parts
+		need := action.needs()
+		needed |= need.parts
+		if need.recovery {
+			needed |= PartRecovery &^ s.Asked
+		}
 	}
 	findings := Unchecked(s, needed)
 	for _, spec := range kinds {
@@ -104,6 +104,9 @@ func ScopeOf(actions []Action) Scope {
 	for _, action := range actions {
 		need := action.needs()
 		scope.Parts |= need.parts
+		if need.recovery {
+			scope.Parts |= PartRecovery
+		}
 		scope.AllSettings = scope.AllSettings || need.allSettings
 		everyTopic = everyTopic || need.everyTopic
 		topics[need.topic], groups[need.group] = true, true

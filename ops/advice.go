@@ -70,8 +70,9 @@ func topicAdvice(s *Snapshot, topic *Topic) []Finding {
 		if i == 0 || len(target) < lowestFactor {
 			lowestFactor = len(target)
 		}
-		if partition.IsMoving() {
-			findings = append(findings, CodeMovesInProgress.OnPartition(key, "is moving from %s to %s", JoinBrokers(partition.Origin()), JoinBrokers(target)))
+		if partition.IsInFlight() {
+			move := topic.MoveInFlight(partition)
+			findings = append(findings, CodeMovesInProgress.OnPartition(key, "is moving from %s to %s", JoinBrokers(move.From), move.Destination()))
 		}
 		if elect, needed := PreferredElection(topic, partition); needed && elect.IsPossible(s) {
 			findings = append(findings, CodeLeaderNotPreferred.OnPartition(key, "is led by broker %d, not %d", elect.From, elect.To))

@@ -41,6 +41,8 @@ type Broker struct {
 	Settings Settings
 	// MaxMetadataVersion is the highest level that its software supports; 0 if unknown.
 	MaxMetadataVersion int16
+	// UncappedMinISR marks a broker older than Kafka 3.7, where that matters and its release was not read.
+	UncappedMinISR bool
 }
 
 // LogDir is one of a broker's log directories.

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,8 +16,10 @@ type Cluster interface {
 	Observe(ctx context.Context, scope Scope) (*Snapshot, error)
 	// Apply attempts the actions and returns one result for each, in order.
 	Apply(ctx context.Context, actions []Action) []Result
-	// Lock takes the cluster's one operator seat, or returns a *LockedError.
+	// Lock takes the operator lock. It returns a *LockedError if another holds it, and creates nothing: see ErrNoOffsetsTopic.
 	Lock(ctx context.Context, holder LockHolder) (Lease, error)
+	// CreateOffsetsTopic creates OffsetsTopic on these brokers, or with nil wherever the controller chooses.
+	CreateOffsetsTopic(ctx context.Context, brokers []Broker) error
 	// Now and Wait are the cluster's clock. A simulated one may wait longer
 	// than asked, to reach its next event.
 	Now() time.Time
@@ -49,11 +52,15 @@ const (
 	// PartCommitLogs adds each group's CommitLog to PartGroups. It reads records, so it is for watching and not for listing.
 	PartCommitLogs
 
+	// PartRecovery reads the Recovery of the partitions that are offline, and with PartTopicConfigs of those below min ISR.
+	PartRecovery
 	// PartHealth is what it takes to judge a cluster's health.
-	PartHealth = PartMoves | PartDisks | PartTopicConfigs | PartBrokerConfigs | PartQuorum
+	PartHealth = PartMoves | PartDisks | PartTopicConfigs | PartBrokerConfigs | PartQuorum | PartRecovery
 )
 
-var partNames = []string{"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock", "controllers", "commit-logs"}
+var partNames = []string{
+	"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock", "controllers", "commit-logs", "recovery",
+}
 
 func (p Part) String() string {
 	var names []string
@@ -120,6 +127,17 @@ type Result struct {
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason,omitempty"`
 }
+
+// OffsetsTopic holds the state of every group, and so the operator lock.
+const OffsetsTopic = "__consumer_offsets"
+
+// Why the operator lock is not held.
+var (
+	// ErrNoOffsetsTopic means that the cluster has never had a group.
+	ErrNoOffsetsTopic = errors.New(OffsetsTopic + " does not exist")
+	// ErrLockLapsed means that the session ran out while kops was not running, so another operator may have the lock.
+	ErrLockLapsed = errors.New("the lock was not renewed in time")
+)
 
 // LockHolder says who holds the operator lock.
 type LockHolder struct {

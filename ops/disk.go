@@ -142,5 +142,8 @@ func checkDir(broker *Broker, key TopicPartition, path string) []Finding {
 	if slices.Contains(online, path) {
 		return nil
 	}
+	if len(broker.LogDirs) == 0 {
+		return nil // the gap in PartDisks says that they could not be read
+	}
 	return []Finding{CodeInvalidPlan.OnPartition(key, "asks for directory %s on broker %d, which has: %s", path, broker.ID, strings.Join(online, ", "))}
 }

@@ -49,8 +49,8 @@ var (
 func Health(s *Snapshot) []Finding {
 	var findings []Finding
 	for topic, partition := range s.Partitions() {
-		if partition.IsSick() {
-			findings = append(findings, sickness(topic, partition))
+		if partition.IsSick() || s.IsBelowMinISR(topic, partition) {
+			findings = append(findings, s.sickness(topic, partition))
 		}
 	}
 	usage := Usage(s)
@@ -73,19 +73,6 @@ func Health(s *Snapshot) []Finding {
 func (s *Snapshot) explains(gap Gap) bool {
 	broker := s.Broker(Resource{Name: gap.Subject}.Broker())
 	return gap.Part&(PartDisks|PartBrokerConfigs) != 0 && broker != nil && broker.Unreachable != ""
-}
-
-// sickness returns the worst that is wrong with a sick partition.
-func sickness(topic *Topic, partition *Partition) Finding {
-	key, missing := topic.Key(partition), partition.OutOfSync()
-	switch {
-	case partition.IsOffline():
-		return CodeOffline.OnPartition(key, "has no leader; its replicas are on %s", JoinBrokers(partition.Replicas))
-	case len(partition.ISR) < topic.NeededISR(partition):
-		return CodeUnderMinISR.OnPartition(key, "has %d in sync and needs %d; missing: %s", len(partition.ISR), topic.NeededISR(partition), JoinBrokers(missing))
-	}
-	assigned := len(partition.Origin())
-	return CodeUnderReplicated.OnPartition(key, "has %d of %d replicas in sync; missing: %s", assigned-len(missing), assigned, JoinBrokers(missing))
 }
 
 func brokerHealth(broker *Broker, replicas int) []Finding {

@@ -62,9 +62,6 @@ func (m Move) LogMoves(partition *Partition) []MoveLog {
 	return moves
 }
 
-// IsComplete reports whether the partition is on the right brokers, and in the right directories.
-func (m Move) IsComplete(s *Snapshot) bool { return m.Holds(s) && len(m.LogMoves(m.Lookup(s))) == 0 }
-
 // Kind implements Action.
 func (Move) Kind() Kind { return KindMove }
 
@@ -72,7 +69,7 @@ func (Move) Kind() Kind { return KindMove }
 func (m Move) Subject() string { return "replicas of " + m.TopicPartition.String() }
 
 func (m Move) String() string {
-	return fmt.Sprintf("move %s from %s to %s", m.TopicPartition, JoinBrokers(m.From), JoinBrokers(m.To))
+	return fmt.Sprintf("move %s from %s to %s", m.TopicPartition, JoinBrokers(m.From), m.Destination())
 }
 
 // Holds implements Action. Directories are the business of MoveLog.
@@ -145,7 +142,7 @@ func (m MoveLog) String() string {
 // Holds implements Action.
 func (m MoveLog) Holds(s *Snapshot) bool {
 	_, partition := s.Partition(m.TopicPartition)
-	return partition != nil && partition.DirOn(m.Broker) == m.To && partition.FutureLog(m.Broker) == nil
+	return partition != nil && s.dirOf(partition, m.Broker) == m.To && partition.FutureLog(m.Broker) == nil
 }
 
 // Inverse implements Action.
@@ -174,7 +171,10 @@ func (s *Snapshot) Reordered(reorders []Move) *Snapshot {
 			topic.Partitions, copied[topic.Name] = slices.Clone(topic.Partitions), true
 		}
 		partition := topic.Partition(reorder.Partition)
-		partition.Replicas, partition.Leader = reorder.To, reorder.To[0]
+		partition.Replicas = reorder.To
+		if !partition.IsOffline() {
+			partition.Leader = reorder.To[0]
+		}
 	}
 	return &after
 }

@@ -132,6 +132,7 @@ func (m Move) judgeResult(s *Snapshot, topic *Topic, partition *Partition) []Fin
 	if inSyncAfter < topic.MinISR() && inSyncAfter < len(partition.ISR) {
 		findings = append(findings, CodeBelowMinISR.OnPartition(key, "would have %d in sync, and needs %d", inSyncAfter, topic.MinISR()))
 	}
+	findings = append(findings, m.judgeCopying(s, topic, partition)...)
 	findings = append(findings, m.judgeRacks(s)...)
 	if partition.IsOffline() {
 		findings = append(findings, CodeOffline.OnPartition(key, "has no leader to copy from"))
@@ -161,18 +162,7 @@ func Unrepaired(s *Snapshot, job Job) []Finding {
 			continue
 		}
 		if move, planned := job.Moves[topic.Key(partition)]; !planned || !move.repairs(partition) {
-			findings = append(findings, sickness(topic, partition))
-		}
-	}
-	return findings
-}
-
-// ForeignMoves finds the moves in progress that are not the job's own.
-func ForeignMoves(s *Snapshot, job Job) []Finding {
-	var findings []Finding
-	for topic, partition := range s.Partitions() {
-		if key := topic.Key(partition); partition.IsMoving() && !job.Owns(key, partition) {
-			findings = append(findings, CodeForeignMoves.OnPartition(key, "is already moving to %s", JoinBrokers(partition.Target())))
+			findings = append(findings, s.sickness(topic, partition))
 		}
 	}
 	return findings
@@ -186,7 +176,7 @@ func guardCancels(s *Snapshot, cancels []CancelMove, _ Job) []Finding {
 		}
 		topic, partition := s.Partition(cancel.TopicPartition)
 		left := len(Without(partition.ISR, partition.Adding))
-		if needed := topic.NeededISR(partition); left < needed && left < len(partition.ISR) {
+		if needed := s.neededISRWith(topic, partition, len(partition.Origin())); left < needed && left < len(partition.ISR) {
 			findings = append(findings, CodeCancelUnsafe.OnPartition(cancel.TopicPartition,
 				"would go back to %s with %d in sync, and needs %d", JoinBrokers(partition.Origin()), left, needed))
 		}
@@ -194,8 +184,8 @@ func guardCancels(s *Snapshot, cancels []CancelMove, _ Job) []Finding {
 	return findings
 }
 
-func guardLogMoves(s *Snapshot, moves []MoveLog, _ Job) []Finding {
-	var findings []Finding
+func guardLogMoves(s *Snapshot, moves []MoveLog, job Job) []Finding {
+	findings := ForeignMoves(s, job)
 	for _, move := range moves {
 		if !s.IsUp(move.Broker) {
 			findings = append(findings, CodeTargetDown.OnPartition(move.TopicPartition, "would change directory on broker %d, which is down", move.Broker))

@@ -114,17 +114,17 @@ func (c CopyRecords) guard(s *Snapshot) []Finding {
 		case target.IsKafkasOwn():
 			findings = append(findings, CodeKafkasOwnTopic.On(name, "topic %s takes no records from clients", name))
 		default:
-			findings = append(findings, unwritable(target)...)
+			findings = append(findings, unwritable(s, target)...)
 		}
 	}
 	return findings
 }
 
 // unwritable finds the partitions that would turn down an acks=all write, and so leave a batch half written.
-func unwritable(topic *Topic) (findings []Finding) {
+func unwritable(s *Snapshot, topic *Topic) (findings []Finding) {
 	for i := range topic.Partitions {
-		if partition := &topic.Partitions[i]; partition.IsOffline() || len(partition.ISR) < topic.NeededISR(partition) {
-			findings = append(findings, sickness(topic, partition))
+		if partition := &topic.Partitions[i]; partition.IsOffline() || s.IsBelowMinISR(topic, partition) {
+			findings = append(findings, s.sickness(topic, partition))
 		}
 	}
 	return findings

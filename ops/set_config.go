@@ -124,6 +124,7 @@ func (c SetConfig) needs() need {
 	if c.Resource.Type == TopicResource {
 		need.parts, need.topic = PartTopicConfigs, c.Resource.Name
 	}
+	need.recovery = c.Key == MinISRKey
 	return need
 }
 
@@ -142,6 +143,10 @@ func guardConfigs(s *Snapshot, changes []SetConfig, _ Job) []Finding {
 			// Guard has reported the gap.
 		case !sameSetting(change.Key, now, change.From) && !sameSetting(change.Key, now, change.To):
 			findings = append(findings, CodeConfigChanged.On(resource.Name, "%s is %s, not %s", change.Subject(), ShowValue(now), ShowValue(change.From)))
+		}
+		exists := resource.Type != TopicResource || s.Topic(resource.Name) != nil
+		if change.Key == MinISRKey && exists && !change.Holds(s) {
+			findings = append(findings, guardELR(s, change)...)
 		}
 	}
 	return findings

@@ -37,6 +37,8 @@ type Snapshot struct {
 	Hidden []HiddenTopic
 	// Lock is nil when nobody holds the operator lock.
 	Lock *LockHolder
+	// LacksOffsetsTopic means that PartLock found no topic to keep the lock in.
+	LacksOffsetsTopic bool
 	// Asked holds the parts that were asked for.
 	Asked Part
 	// Gaps lists what was asked for and could not be read.

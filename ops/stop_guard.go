@@ -40,7 +40,7 @@ func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 	isStopping := func(id BrokerID) bool { return slices.Contains(stopping, id) }
 	for topic, partition := range s.Partitions() {
 		if partition.IsSick() || slices.ContainsFunc(partition.ISR, isStopping) {
-			findings = append(findings, judgeStop(topic, partition, stopping)...)
+			findings = append(findings, judgeStop(s, topic, partition, stopping)...)
 		}
 	}
 	for _, id := range stopping {
@@ -51,16 +51,16 @@ func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 	return slices.Concat(findings, judgeQuorumWithout(s.Quorum, stopping), Outages(s, stopping))
 }
 
-func judgeStop(topic *Topic, partition *Partition, stopping []BrokerID) []Finding {
+func judgeStop(s *Snapshot, topic *Topic, partition *Partition, stopping []BrokerID) []Finding {
 	var findings []Finding
 	if partition.IsSick() {
 		causes := partition.OutOfSync()
-		if partition.IsOffline() && len(partition.ISR) > 0 {
-			causes = partition.ISR
+		if partition.IsOffline() && len(partition.LastInSync()) > 0 {
+			causes = partition.LastInSync()
 		}
 		// Trouble that only these nodes cause is what the restart may cure.
 		if len(Without(causes, stopping)) > 0 || len(causes) == 0 {
-			findings = append(findings, sickness(topic, partition))
+			findings = append(findings, s.sickness(topic, partition))
 		}
 	}
 	left := 0
@@ -73,7 +73,7 @@ func judgeStop(topic *Topic, partition *Partition, stopping []BrokerID) []Findin
 		return findings
 	}
 	// A partition with no replica to spare is reported as an outage. Even so, it must lose no more than one.
-	if needed := min(topic.NeededISR(partition), len(partition.Origin())-1); left < needed {
+	if needed := min(s.NeededISR(topic, partition), len(partition.Origin())-1); left < needed {
 		findings = append(findings, CodeStopUnsafe.OnPartition(topic.Key(partition), "would have %d in sync without %s, and needs %d", left, JoinBrokers(stopping), needed))
 	}
 	return findings

@@ -128,17 +128,6 @@ func Throttles(s *Snapshot) []SetConfig {
 	return set
 }
 
-// MovesInProgress returns every reassignment under way, whoever began it.
-func MovesInProgress(s *Snapshot) []Move {
-	var moves []Move
-	for topic, partition := range s.Partitions() {
-		if partition.IsMoving() {
-			moves = append(moves, Move{TopicPartition: topic.Key(partition), TopicID: topic.ID, From: partition.Origin(), To: partition.Target()})
-		}
-	}
-	return moves
-}
-
 // ThrottleView tells which rate applies to a move. It parses each list once.
 type ThrottleView struct {
 	snapshot *Snapshot
@@ -154,9 +143,15 @@ func (v ThrottleView) Of(move Move) Rate {
 	if partition == nil {
 		return Unlimited
 	}
-	lowest := v.limit(topic, partition.ID, partition.Leader, LeaderReplicasKey, LeaderRateKey)
+	lowest := Unlimited
 	for _, id := range move.Added() {
+		lowest = min(lowest, v.limit(topic, partition.ID, partition.Leader, LeaderReplicasKey, LeaderRateKey))
 		lowest = min(lowest, v.limit(topic, partition.ID, id, FollowerReplicasKey, FollowerRateKey))
+	}
+	for _, id := range move.To {
+		if partition.FutureLog(id) != nil {
+			lowest = min(lowest, v.rate(id, LogDirRateKey)) // it has no list of replicas
+		}
 	}
 	return lowest
 }
@@ -169,6 +164,10 @@ func (v ThrottleView) limit(topic *Topic, partition int32, id BrokerID, listKey,
 	if !v.lists[key].Covers(ReplicaEntry(partition, id)) {
 		return Unlimited
 	}
+	return v.rate(id, rateKey)
+}
+
+func (v ThrottleView) rate(id BrokerID, rateKey string) Rate {
 	configs, _ := v.snapshot.ConfigsOf(OfBroker(id))
 	return RateOf(cmp.Or(configs.Value(rateKey), v.snapshot.BrokerDefaults.Value(rateKey)))
 }

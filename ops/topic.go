@@ -76,6 +76,8 @@ type Partition struct {
 	EndOffset   int64
 	// Logs lists the copies on disk. It may leave out complete copies on a broker with one directory.
 	Logs []Log
+	// Recovery is nil for most partitions. It is replaced, and never edited.
+	Recovery *Recovery
 }
 
 // Log is one copy of a partition on a broker's disk.
@@ -166,12 +168,7 @@ func (p *Partition) FutureLog(id BrokerID) *Log {
 	return &p.Logs[i]
 }
 
-// IsTroubled reports whether the partition is moving, offline or under-replicated.
+// IsTroubled reports whether the partition is in flight, offline or under-replicated.
 func (p *Partition) IsTroubled() bool {
-	return p.IsMoving() || p.IsOffline() || len(p.ISR) < len(p.Replicas) ||
-		slices.ContainsFunc(p.Logs, func(log Log) bool { return log.Future })
+	return p.IsInFlight() || p.IsOffline() || len(p.ISR) < len(p.Replicas)
 }
-
-// NeededISR returns how many in-sync replicas a partition needs to take
-// acks=all writes. Kafka caps the setting at the replica count.
-func (t *Topic) NeededISR(p *Partition) int { return min(t.MinISR(), len(p.Replicas)-len(p.Adding)) }

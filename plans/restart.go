@@ -128,7 +128,7 @@ func sharedLimits(s *ops.Snapshot, nodes []ops.Node) map[ops.BrokerID][]limit {
 		}
 	}
 	for topic, partition := range s.Partitions() {
-		add(partition.Origin(), topic.NeededISR(partition))
+		add(partition.Origin(), s.NeededISR(topic, partition))
 	}
 	if s.Quorum != nil {
 		var voters []ops.BrokerID

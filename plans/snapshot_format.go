@@ -64,6 +64,7 @@ type snapshotPartition struct {
 	StartOffset int64          `json:"start_offset,omitzero"`
 	EndOffset   int64          `json:"end_offset,omitzero"`
 	Logs        []ops.Log      `json:"logs,omitempty"`
+	Recovery    *ops.Recovery  `json:"recovery,omitzero"`
 }
 
 type snapshotGroup struct {

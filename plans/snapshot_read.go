@@ -188,6 +188,8 @@ func (p *snapshotPartition) check(s *ops.Snapshot) error {
 		}
 	}
 	switch {
+	case p.Recovery != nil && len(ops.Without(slices.Concat(p.Recovery.ELR, p.Recovery.LastKnownELR), p.Replicas)) > 0:
+		return fmt.Errorf("has a broker in elr or last_known_elr that is not in replicas")
 	case len(p.Adding) == len(p.Replicas) || len(p.Removing) == len(p.Replicas) || len(ops.Without(p.Adding, p.Removing)) < len(p.Adding):
 		return fmt.Errorf("has a move that no cluster could be making")
 	case p.Leader != nil && *p.Leader != ops.NoLeader && !slices.Contains(p.Replicas, *p.Leader):
@@ -209,7 +211,7 @@ func (p *snapshotPartition) check(s *ops.Snapshot) error {
 func (p *snapshotPartition) partition(s *ops.Snapshot) ops.Partition {
 	partition := ops.Partition{
 		ID: *p.ID, Leader: ops.NoLeader, Replicas: p.Replicas, ISR: p.ISR, Adding: p.Adding, Removing: p.Removing,
-		SizeBytes: p.SizeBytes, WriteRate: p.WriteRate, StartOffset: p.StartOffset, EndOffset: p.EndOffset, Logs: p.Logs,
+		SizeBytes: p.SizeBytes, WriteRate: p.WriteRate, StartOffset: p.StartOffset, EndOffset: p.EndOffset, Logs: p.Logs, Recovery: p.Recovery,
 	}
 	if p.ISR == nil {
 		partition.ISR = partition.Origin()

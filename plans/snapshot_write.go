@@ -77,6 +77,9 @@ func partitionEntry(s *ops.Snapshot, p *ops.Partition) snapshotPartition {
 		ID: &p.ID, Replicas: p.Replicas, Leader: &p.Leader, ISR: p.ISR, Adding: p.Adding, Removing: p.Removing,
 		SizeBytes: p.SizeBytes, WriteRate: p.WriteRate, StartOffset: p.StartOffset, EndOffset: max(p.StartOffset, p.EndOffset),
 	}
+	if p.IsOffline() || len(p.ELR()) > 0 {
+		entry.Recovery = p.Recovery
+	}
 	if p.ISR == nil {
 		entry.ISR = []ops.BrokerID{}
 	}

@@ -19,6 +19,8 @@ const (
 	// NotCleanedUp means that every partition is in place, and the plan's throttles are still set.
 	NotCleanedUp Verdict = "not-cleaned-up"
 	Differs      Verdict = "differs"
+	// Unknown means that nothing is seen to be amiss, and that not everything could be read.
+	Unknown Verdict = "unknown"
 )
 
 // VerifyScope is what Verify reads.
@@ -68,11 +70,12 @@ func (r Reassignment) Verify(s *ops.Snapshot) Verification {
 			v.Complete++
 		case partition.IsMoving() && !slices.Equal(partition.Target(), move.To):
 			v.Differences = append(v.Differences, differs("is moving to %s", ops.JoinBrokers(partition.Target())))
-		case partition.IsMoving() || slices.ContainsFunc(partition.Logs, func(log ops.Log) bool { return log.Future }):
+		case partition.IsInFlight():
 			v.Moving++
+		case move.Holds(s) && len(move.UnseenDirs(s, partition)) > 0:
+			v.Findings = append(v.Findings, ops.CodeUnchecked.OnPartition(move.TopicPartition, "%s", move.Shortfall(s)))
 		case move.Holds(s):
-			wrong := move.LogMoves(partition)[0]
-			unstarted = append(unstarted, Difference{move.TopicPartition, fmt.Sprintf("is in %s on broker %d, not %s", wrong.From, wrong.Broker, wrong.To)})
+			unstarted = append(unstarted, Difference{move.TopicPartition, move.Shortfall(s)})
 		case move.From == nil || ops.SameBrokers(partition.Replicas, move.From):
 			unstarted = append(unstarted, differs("is on %s", ops.JoinBrokers(partition.Replicas)))
 		default:
@@ -85,18 +88,20 @@ func (r Reassignment) Verify(s *ops.Snapshot) Verification {
 	} else {
 		v.Differences = append(v.Differences, unstarted...)
 	}
-	v.Findings = ops.Unchecked(s, VerifyScope.Parts&^ops.PartLock)
+	v.Findings = append(v.Findings, ops.Unchecked(s, VerifyScope.Parts&^ops.PartLock)...)
 	switch {
 	case len(v.Differences) > 0:
 		v.Verdict = Differs
 	case v.Moving+v.Waiting > 0:
 		v.Verdict = InProgress
+	case len(v.Findings) > 0:
+		v.Verdict = Unknown
 	case throttled:
 		v.Verdict = NotCleanedUp
 	default:
 		v.Verdict = Complete
 	}
-	if len(ops.MovesInProgress(s)) == 0 && v.Waiting == 0 {
+	if len(ops.MovesInProgress(s)) == 0 && v.Waiting == 0 && v.Verdict != Unknown {
 		v.Findings = append(v.Findings, ops.LeftoverThrottles(ops.Throttles(s))...)
 	}
 	return v

@@ -29,6 +29,9 @@ func abortSteps(procedure Procedure, h *History) []Step {
 	if moves := slices.DeleteFunc(AttemptedMoves(h), ops.Move.IsReorder); len(moves) > 0 {
 		steps = append(steps, cancelSteps(abortPrefix, moves)...)
 	}
+	if moves := attemptedLogMoves(h); len(moves) > 0 {
+		steps = append(steps, cancelLogMovesStep(abortPrefix+"cancel-log-moves", moves))
+	}
 	if _, throttled := h.notes[rateNote]; throttled {
 		steps = append(steps, newThrottler(Pace{}).releaseStep(abortPrefix+"restore-throttles"))
 	}

@@ -17,7 +17,7 @@ var CodeOrderUnknown = ops.Define("order-unknown", ops.Rule{
 })
 
 // CancelScope is what planning a Cancel reads.
-var CancelScope = ops.Scope{Parts: ops.PartMoves | ops.PartDisks | ops.PartTopicConfigs | ops.PartLock}
+var CancelScope = ops.Scope{Parts: ops.PartMoves | ops.PartDisks | ops.PartTopicConfigs | ops.PartBrokerConfigs | ops.PartLock}
 
 // Cancel stops moves in progress, and gives the partitions their replica order back.
 type Cancel struct {
@@ -36,6 +36,10 @@ func PlanCancel(s *ops.Snapshot, moving, known []ops.Move) Cancel {
 	}
 	var cancel Cancel
 	for _, move := range moving {
+		if move.IsReorder() { // only its directories are changing
+			cancel.Moves = append(cancel.Moves, move)
+			continue
+		}
 		candidates := records[move.TopicPartition]
 		if i := slices.IndexFunc(candidates, func(record ops.Move) bool {
 			return ops.SameBrokers(record.From, move.From) && ops.SameBrokers(record.To, move.To)
@@ -62,7 +66,8 @@ func (c Cancel) Brief() Brief {
 
 // Preflight implements Procedure.
 func (c Cancel) Preflight(s *ops.Snapshot) []ops.Finding {
-	findings := ops.Guard(s, cancellations(c.Moves), ops.Job{})
+	findings := ops.Guard(s, slices.Concat(cancellations(c.Moves), logCancellations(s, nil, c.Moves)), ops.Job{})
+	findings = append(findings, ops.AllAt(ops.Warn, ops.Unchecked(s, ops.PartDisks))...)
 	for _, key := range c.Guessed {
 		findings = append(findings, CodeOrderUnknown.OnPartition(key, "was not moved by a run or a plan that kops can see"))
 	}
@@ -70,7 +75,13 @@ func (c Cancel) Preflight(s *ops.Snapshot) []ops.Finding {
 }
 
 // Steps implements Procedure.
-func (c Cancel) Steps() []Step { return cancelSteps("", c.Moves) }
+func (c Cancel) Steps() []Step {
+	steps := cancelSteps("", c.Moves)
+	if slices.ContainsFunc(c.Moves, func(move ops.Move) bool { return move.LogDirs != nil }) {
+		steps = append(steps, cancelLogMovesStep("cancel-log-moves", c.Moves))
+	}
+	return steps
+}
 
 func cancellations(moves []ops.Move) []ops.Action {
 	actions := make([]ops.Action, len(moves))

@@ -23,7 +23,11 @@ func (d *driver) pollHooks(step Step) error {
 	var events []Event
 	for _, call := range d.history.running {
 		end, ended := ops.HookEnd{Key: hookOf(call).Key(), Outcome: ops.HookFailed, Reason: call.Reason}, true
-		if call.Outcome != ops.Rejected {
+		switch call.Outcome {
+		case ops.Rejected:
+		case ops.Deferred:
+			end.Outcome = ops.HookNeverRan
+		default:
 			end, ended = d.Hooks.PollHook(hookOf(call))
 		}
 		if ended {
@@ -37,9 +41,11 @@ func (d *driver) pollHooks(step Step) error {
 // consult takes a decision to those outside the cluster who have a say: the operator, and the gate.
 func (d *driver) consult(ctx context.Context, decision *Decision) {
 	if decision.Pause != "" && !d.rehearsing {
-		d.halt(Ending{State: Paused, Reason: decision.Pause})
+		d.halt(Ending{State: Paused, Reason: decision.Pause, Findings: d.sift(decision.Findings)})
 	}
-	if question := decision.Question; question != nil && d.stop == nil {
+	// A question waits for a person, so another node that is down is brought back first.
+	bringingBack := len(decision.Settle)+len(d.history.running) > 0
+	if question := decision.Question; question != nil && d.stop == nil && !bringingBack {
 		answer, known := false, false
 		if d.Ask != nil {
 			answer, known = d.Ask(question.Text)

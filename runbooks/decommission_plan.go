@@ -104,7 +104,7 @@ func (d Decommission) onlyCopies(s *ops.Snapshot) []ops.Finding {
 	leaving := d.Leaving()
 	for topic, partition := range s.Partitions() {
 		if partition.IsOffline() && len(ops.Without(partition.Replicas, leaving)) < len(partition.Replicas) {
-			findings = append(findings, ops.CodeOffline.OnPartition(topic.Key(partition), "is offline, and its only current copy is on broker %s", ops.JoinBrokers(partition.ISR)).
+			findings = append(findings, ops.CodeOffline.OnPartition(topic.Key(partition), "is offline, and its only current copy is on broker %s", ops.JoinBrokers(partition.LastInSync())).
 				WithRemedy("Start that broker to save the records. If it is lost, delete the topic, or elect another replica with kops elect-leaders --unclean."))
 		}
 	}

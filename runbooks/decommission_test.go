@@ -268,7 +268,7 @@ func TestATopicThatIsCreatedAgainMidDrainHasAPastOfItsOwn(t *testing.T) {
 	}
 	run := b.run(b.planDecommission("4", Decommission{DrainOnly: true}))
 	b.onEvent = nil
-	b.drive(t.Context(), b.undo(run), Done)
+	b.drive(t.Context(), b.undo(run), Done, Waiver{ops.CodeLeftoverThrottle, "again"})
 	b.wantReplicas("again-0", "3,4")
 	if configs := b.look().Topic("again").Configs; len(configs) != 1 || configs[ops.FollowerReplicasKey] != "0:9" {
 		t.Errorf("the new topic has %v", configs)

@@ -38,6 +38,7 @@ type driver struct {
 	progressAt, changeAt time.Time
 	furthest             Progress
 	pausedOn             []ops.Code
+	freshness            freshness
 
 	gateAskedAt   time.Time
 	gateFindings  []ops.Finding
@@ -74,22 +75,24 @@ func (d *driver) driveStep(ctx context.Context, step Step) (bool, error) {
 		}
 		cost := d.Cluster.Now().Sub(d.history.lookedAt)
 		d.noticeStop(ctx)
-
 		d.consult(ctx, &decision)
-		actions, blockers := d.guard(snapshot, decision)
-		if err := d.report(step, decision, d.warnings[warned:], blockers); err != nil {
+		work := d.guard(snapshot, decision)
+		if err := d.report(step, decision, d.warnings[warned:], work.blockers); err != nil {
 			return false, err
 		}
-		mustEnd, err := d.act(context.WithoutCancel(ctx), step, decision.Notes, actions)
-		if err != nil || (decision.Done && len(actions) == 0) {
+		aged := d.putOffIfAged(&work, decision.Done && step.ID == lastLookID)
+		mustEnd, err := d.act(context.WithoutCancel(ctx), step, decision.Notes, work)
+		if err != nil || (decision.Done && work.isEmpty() && !aged) {
 			return err == nil, err
 		}
 		// The step must have had one look in the knowledge that the run is stopping.
-		if mustEnd || d.noticeStall(decision, blockers) || (stopping && !unsettled && len(d.history.running) == 0) {
+		nothingHalfDone := (!unsettled || work.lockedOut) && !aged && len(d.history.running) == 0
+		if mustEnd || d.noticeStall(decision, work.blockers) || (stopping && nothingHalfDone) {
 			return false, nil
 		}
-		if len(actions) == 0 && !decision.Again && stopping == (d.stop != nil) {
-			_ = d.Cluster.Wait(d.patience(ctx), min(d.pollDelay(cost, unsettled), cmp.Or(decision.NextLook, time.Hour))) // cut short only by a stop, which the next turn sees
+		if work.isEmpty() && !aged && !decision.Again && stopping == (d.stop != nil) {
+			delay := min(d.pollDelay(cost, unsettled), cmp.Or(decision.NextLook, time.Hour))
+			_ = d.Cluster.Wait(d.patience(ctx), delay) // cut short only by a stop, which the next turn sees
 		}
 	}
 }
@@ -125,37 +128,63 @@ func (d *driver) decide(ctx context.Context, step Step) (Decision, *ops.Snapshot
 	return step.Next(snapshot, d.history), snapshot
 }
 
+// guardedWork is what may be done on one snapshot.
+type guardedWork struct {
+	// hooks bring a node back, and nothing holds them up. The rest need a fresh snapshot.
+	hooks, rest []ops.Action
+	// blockers hold back what is not here.
+	blockers []ops.Finding
+	// lockedOut means that another operator may hold the lock, so that even throttles must be left alone.
+	lockedOut bool
+}
+
+func (w guardedWork) isEmpty() bool { return len(w.hooks)+len(w.rest) == 0 }
+
 // guard returns the actions that may go ahead now, and the findings that hold the rest back.
-func (d *driver) guard(s *ops.Snapshot, decision Decision) ([]ops.Action, []ops.Finding) {
+func (d *driver) guard(s *ops.Snapshot, decision Decision) guardedWork {
+	var work guardedWork
+	for _, action := range d.due(decision.Settle) {
+		if bringsNodeBack(action) {
+			work.hooks = append(work.hooks, action)
+		} else {
+			work.rest = append(work.rest, action)
+		}
+	}
 	findings, start := decision.Findings, d.due(decision.Start)
 	if d.stop != nil {
 		start = nil
 	}
 	if len(start) > 0 {
 		findings = slices.Concat(findings, ops.Guard(s, start, decision.Job), d.gateFindings)
-		if d.lease != nil && !d.run.IsAborting() {
-			if err := d.lease.Err(); err != nil {
-				findings = append(findings, lockFinding(err))
-			}
+	}
+	if err := d.lockErr(); err != nil {
+		// The other operator restores the throttles that it found, and this run restores its own after that.
+		work.lockedOut = mayBeHeldByAnother(err) && len(work.rest) > 0 && !d.history.Waived(lockFinding(err))
+		if work.lockedOut || len(start) > 0 {
+			findings = append(findings, lockFinding(err))
 		}
 	}
-	blockers := d.sift(findings)
-	if slices.ContainsFunc(blockers, func(f ops.Finding) bool { return f.Level == ops.Refuse }) {
-		d.halt(refusal(blockers...))
+	if work.lockedOut {
+		work.rest = nil
+	}
+	work.blockers = d.sift(findings)
+	if slices.ContainsFunc(work.blockers, func(f ops.Finding) bool { return f.Level == ops.Refuse }) {
+		d.halt(refusal(work.blockers...))
 	}
 	if decision.Failure != "" {
-		d.halt(Ending{State: Failed, Reason: decision.Failure})
+		d.halt(Ending{State: Failed, Reason: decision.Failure, Findings: work.blockers})
 	}
-	if len(blockers) == 0 {
+	if len(work.blockers) == 0 {
 		d.needPerson(start)
 	}
-	if len(blockers) > 0 || d.stop != nil {
+	if len(work.blockers) > 0 || d.stop != nil {
 		start = nil
 	}
 	if slices.ContainsFunc(start, func(action ops.Action) bool { return !d.isRepeat(action) }) {
 		d.progressAt = d.Cluster.Now()
 	}
-	return append(d.due(decision.Settle), start...), blockers
+	work.rest = append(work.rest, start...)
+	return work
 }
 
 // sift returns the findings that block and are not waived, and keeps the rest for the record.
@@ -196,18 +225,19 @@ func (d *driver) due(actions []ops.Action) []ops.Action {
 }
 
 // act journals and applies. It reports whether the run must end at once, because even its settling is rejected.
-func (d *driver) act(ctx context.Context, step Step, notes []Note, actions []ops.Action) (mustEnd bool, err error) {
+func (d *driver) act(ctx context.Context, step Step, notes []Note, work guardedWork) (mustEnd bool, err error) {
 	var events []Event
 	if len(notes) > 0 {
 		events = append(events, Event{Type: EventNotes, Step: step.ID, Notes: notes})
 	}
+	actions := slices.Concat(work.hooks, work.rest)
 	if len(actions) > 0 {
 		events = append(events, Event{Type: EventIntent, Step: step.ID, Actions: actions})
 	}
 	if err := d.record(events...); err != nil || len(actions) == 0 {
 		return false, err
 	}
-	results := d.Cluster.Apply(ctx, actions)
+	results := d.applyIfFresh(ctx, work)
 	d.attempts, d.changeAt = d.attempts+len(actions), d.Cluster.Now()
 	var rejections []string
 	for i, result := range results {
@@ -309,20 +339,33 @@ func (d *driver) noticeStall(decision Decision, blockers []ops.Finding) bool {
 		return false
 	}
 	settling := d.stop != nil || decision.Unsettled
-	d.halt(Ending{State: Paused, Reason: "nothing got further for " + ops.Span(d.StallTimeout) + d.stalledOn(progress), Findings: blockers})
+	d.halt(Ending{State: Paused, Reason: d.describeStall(decision), Findings: blockers})
 	return settling
 }
 
-func (d *driver) stalledOn(progress Progress) string {
+func (d *driver) describeStall(decision Decision) string {
+	stall := "nothing got further for " + ops.Span(d.StallTimeout)
+	if d.rehearsing || d.Simulated {
+		stall = "the run gets no further" // no time has passed, but for the simulator's
+	}
 	for _, attempt := range d.history.awaiting {
 		if d.history.IsRecent(attempt) && attempt.Reason != "" {
-			return fmt.Sprintf("; the last try to %s met: %s", attempt.Action, attempt.Reason)
+			return fmt.Sprintf("%s; the last try to %s met: %s", stall, attempt.Action, attempt.Reason)
 		}
 	}
-	if progress.Doing != "" {
-		return " while " + progress.Doing
+	waitsFor := decision.WaitsFor
+	if waitsFor == nil {
+		for _, action := range decision.Start {
+			waitsFor = append(waitsFor, "the cluster has yet to "+action.String())
+		}
 	}
-	return ""
+	switch {
+	case len(waitsFor) > 0:
+		return stall + ": " + ops.Some(waitsFor)
+	case decision.Progress.Doing != "":
+		return stall + " while " + decision.Progress.Doing
+	}
+	return stall
 }
 
 // pollDelay looks often just after a change, and keeps a large cluster from being read flat out.

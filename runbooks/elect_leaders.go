@@ -22,6 +22,9 @@ var CodeCannotDemote = ops.Define("cannot-demote", ops.Rule{
 // ElectScope is what planning and reviewing elections read.
 var ElectScope = ops.Scope{Parts: ops.PartMoves | ops.PartDisks | ops.PartTopicConfigs}
 
+// UncleanElectScope is what planning and reviewing unclean elections read.
+var UncleanElectScope = ops.Scope{Parts: ElectScope.Parts | ops.PartRecovery | ops.PartQuorum}
+
 // ElectLeaders holds preferred elections, after any reorders that demote brokers; or else unclean ones.
 type ElectLeaders struct {
 	AwayFrom  []ops.BrokerID `json:"away_from,omitempty"`
@@ -64,16 +67,43 @@ func PlanElections(s *ops.Snapshot, chosen func(ops.TopicPartition) bool, awayFr
 	return plan, nil
 }
 
-// PlanUncleanElections takes only partitions that are offline.
+// PlanUncleanElections takes only partitions that are offline. Kafka elects the first replica
+// that is up, so the one with the longest log is put first for the election.
 func PlanUncleanElections(s *ops.Snapshot, partitions []ops.TopicPartition) (ElectLeaders, error) {
 	var plan ElectLeaders
 	for _, key := range partitions {
 		if _, partition := s.Partition(key); !partition.IsOffline() {
 			return plan, plans.Invalid("%s is led by broker %d; an unclean election is only for a partition that is offline", key, partition.Leader)
 		}
-		plan.Unclean = append(plan.Unclean, ops.ElectUnclean{TopicPartition: key})
+		elect := ops.ElectUnclean{TopicPartition: key}
+		plan.Unclean = append(plan.Unclean, elect)
+		if reorder, helps := longestLogFirst(s, elect); helps {
+			plan.Reorders = append(plan.Reorders, reorder)
+		}
 	}
 	return plan, nil
+}
+
+// longestLogFirst returns the reorder that makes Kafka elect the longest log, and whether one is both needed and possible.
+func longestLogFirst(s *ops.Snapshot, elect ops.ElectUnclean) (ops.Move, bool) {
+	topic, partition := s.Partition(elect.TopicPartition)
+	longest := elect.LongestLog(s)
+	// ZooKeeper would not finish the reorder of a partition that is offline.
+	if longest == ops.NoLeader || longest == elect.Candidate(s) || s.IsZooKeeper() {
+		return ops.Move{}, false
+	}
+	first := []ops.BrokerID{longest}
+	reorder := ops.Move{TopicPartition: elect.TopicPartition, TopicID: topic.ID, From: partition.Replicas, To: slices.Concat(first, ops.Without(partition.Replicas, first))}
+	return reorder, !ops.AnyBlocks(ops.Guard(s, []ops.Action{reorder}, ops.Job{}))
+}
+
+// ordersRestored returns the moves that take back the reorders of unclean elections.
+func (e ElectLeaders) ordersRestored() []ops.Move {
+	restores := make([]ops.Move, len(e.Reorders))
+	for i, reorder := range e.Reorders {
+		restores[i] = reorder.Inverse().(ops.Move)
+	}
+	return restores
 }
 
 // Kind implements Procedure.
@@ -81,12 +111,12 @@ func (ElectLeaders) Kind() Kind { return KindElectLeaders }
 
 // Brief implements Procedure.
 func (e ElectLeaders) Brief() Brief {
-	brief := Brief{Title: "Elect " + ops.Count(len(e.Elections), "preferred leader"), Scope: ElectScope}
+	brief := Brief{Title: "Elect " + ops.Count(len(e.Elections), "preferred leader"), Scope: ElectScope, Repeatable: len(e.Unclean) == 0}
 	if len(e.AwayFrom) > 0 {
 		brief.Title = "Move leadership away from broker " + ops.JoinBrokers(e.AwayFrom)
 	}
 	for _, elect := range e.Unclean {
-		brief.Title = "Hold " + ops.Count(len(e.Unclean), "unclean election")
+		brief.Title, brief.Scope, brief.Final = "Hold "+ops.Count(len(e.Unclean), "unclean election"), UncleanElectScope, true
 		brief.Irreversible = append(brief.Irreversible, Irreversible{elect.Topic, fmt.Sprintf(
 			"%s loses every record that its new leader lacks, acknowledged or not. The old leader drops them too when it returns", elect.TopicPartition)})
 	}
@@ -95,7 +125,10 @@ func (e ElectLeaders) Brief() Brief {
 
 // Preflight implements Procedure.
 func (e ElectLeaders) Preflight(s *ops.Snapshot) []ops.Finding {
-	findings := ops.Guard(s, slices.Concat(ops.Batch(e.Reorders), ops.Batch(e.Unclean)), ops.Job{})
+	findings := ops.Guard(s, ops.Batch(e.Reorders), ops.Job{})
+	if len(e.Unclean) > 0 {
+		findings = append(findings, ops.Guard(s.Reordered(e.Reorders), ops.Batch(e.Unclean), ops.Job{})...)
+	}
 	for _, key := range e.Kept {
 		findings = append(findings, CodeCannotDemote.OnPartition(key, "cannot be handed to another broker"))
 	}
@@ -105,7 +138,7 @@ func (e ElectLeaders) Preflight(s *ops.Snapshot) []ops.Finding {
 // Steps implements Procedure.
 func (e ElectLeaders) Steps() []Step {
 	if len(e.Unclean) > 0 {
-		return []Step{Ensure("elect-unclean", "Hold unclean elections", ops.Batch(e.Unclean))}
+		return e.uncleanSteps()
 	}
 	var steps []Step
 	if len(e.Reorders) > 0 {
@@ -121,4 +154,16 @@ func (e ElectLeaders) Steps() []Step {
 	})
 	elect.size = cmp.Or(e.BatchSize, elect.size)
 	return append(steps, elect.step())
+}
+
+func (e ElectLeaders) uncleanSteps() []Step {
+	elect := Ensure("elect-unclean", "Hold unclean elections", ops.Batch(e.Unclean))
+	if len(e.Reorders) == 0 {
+		return []Step{elect}
+	}
+	return []Step{
+		reorderStep("reorder", "Put the longest log first", e.Reorders),
+		elect,
+		reorderStep("restore-order", "Restore the replica order", e.ordersRestored()),
+	}
 }

@@ -3,7 +3,6 @@ package runbooks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -12,18 +11,6 @@ import (
 
 // DefaultStallTimeout is how long a run goes without progress before it stops.
 const DefaultStallTimeout = 15 * time.Minute
-
-// Findings of the engine's own.
-var (
-	CodeLocked = ops.Define("locked", ops.Rule{
-		Title: "Another operator is at work", Level: ops.Wait,
-		Remedy: "Wait for that run to end. If its process has died, the lock frees itself within 15 seconds.",
-	})
-	CodeLockUnavailable = ops.Define("lock-unavailable", ops.Rule{
-		Title: "The operator lock cannot be had", Level: ops.Wait,
-		Remedy: "Make sure that nobody else is changing this cluster before you waive this.",
-	})
-)
 
 // Engine runs procedures on one cluster.
 type Engine struct {
@@ -62,8 +49,9 @@ func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error)
 		return refusal(ops.CodeWrongCluster.On(ops.WholeCluster, "a run on a simulated cluster and a run on a real one can never stand in for each other")), nil
 	}
 	var findings []ops.Finding
+	lockTopicMissing := false
 	if brief.Exclusive {
-		findings = d.takeLock(ctx, approval.Operator)
+		findings, lockTopicMissing = d.takeLock(ctx, approval.Operator)
 		defer d.releaseLock(ctx)
 	}
 	if d.history.gate = cmp.Or(approval.Gate, d.history.gate); !d.history.HasActed() {
@@ -74,14 +62,28 @@ func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error)
 	if !approval.Prompted && !d.rehearsing {
 		brief.Scope.Parts &^= ops.PartWriteRates
 	}
+	d.history.lookedAt = d.Cluster.Now()
 	snapshot, err := d.Cluster.Observe(ctx, brief.Scope)
 	if err != nil {
 		return Ending{}, err
 	}
+	d.freshness.remember(d.snapshotAge())
 	if findings = d.sift(append(findings, d.preflight(snapshot)...)); len(findings) > 0 {
 		return refusal(findings...), nil
 	}
+	warned := len(d.warnings)
+	if lockTopicMissing {
+		if findings = d.sift(d.createTopicAndLock(ctx, snapshot, approval.Operator)); len(findings) > 0 {
+			return refusal(findings...), nil
+		}
+	}
 	opening, err := d.run.opening(d.Cluster.Now(), approval)
+	if len(d.warnings) > warned {
+		opening = append(opening, Event{Type: EventWarning, Findings: d.warnings[warned:]})
+	}
+	if !d.history.HasActed() {
+		opening = append(opening, Event{Type: EventNotes, Notes: []Note{NewNote(healthNote, ops.TroubleOf(snapshot))}})
+	}
 	if err == nil {
 		err = d.record(opening...)
 	}
@@ -111,37 +113,14 @@ func CheckCluster(s *ops.Snapshot, expectedID string) []ops.Finding {
 	return []ops.Finding{ops.CodeWrongCluster.On(ops.WholeCluster, "this is cluster %s, and the plan is for cluster %s", s.ClusterID, expectedID)}
 }
 
-func (d *driver) takeLock(ctx context.Context, operator string) []ops.Finding {
-	lease, err := d.Cluster.Lock(ctx, ops.LockHolder{Seat: d.run.seat(), Operator: operator, Title: d.run.Header.Title, Since: d.Cluster.Now()})
-	if err == nil {
-		d.lease = lease
-	}
-	// An abort is a rescue. It takes the lock only to free the seat of a run that crashed.
-	if err == nil || d.run.IsAborting() {
-		return nil
-	}
-	return []ops.Finding{lockFinding(err)}
-}
-
-func lockFinding(err error) ops.Finding {
-	if _, taken := errors.AsType[*ops.LockedError](err); taken {
-		return CodeLocked.On(ops.WholeCluster, "%v", err)
-	}
-	return CodeLockUnavailable.On(ops.WholeCluster, "cannot hold the lock: %v", err)
-}
-
-func (d *driver) releaseLock(ctx context.Context) {
-	if d.lease != nil {
-		d.lease.Release(context.WithoutCancel(ctx))
-	}
-}
-
 // drive takes the steps in order. A run that is stopping still passes through
 // the steps that have only settling to do.
 func (d *driver) drive(ctx context.Context) (Ending, error) {
 	steps := d.run.Steps()
+	unfinished := slices.ContainsFunc(steps, func(step Step) bool { return !d.history.Finished(step.ID) })
+	repeats := !unfinished && d.run.Brief().Repeatable
 	for i, step := range steps {
-		if d.history.Finished(step.ID) {
+		if d.history.Finished(step.ID) && !repeats {
 			continue
 		}
 		if err := d.record(Event{Type: EventStep, Step: step.ID, Stage: &Stage{i + 1, len(steps), step.Title}}); err != nil {
@@ -161,7 +140,15 @@ func (d *driver) drive(ctx context.Context) (Ending, error) {
 	if d.run.IsAborting() {
 		return d.end(Ending{State: Aborted})
 	}
-	return d.end(Ending{State: Done})
+	look := newLastLook(d.run)
+	done, err := d.driveStep(ctx, look.step())
+	if err != nil {
+		return Ending{}, err
+	}
+	if !done {
+		return d.end(*d.stop)
+	}
+	return d.end(look.ending())
 }
 
 // leaver is a procedure that can leave more behind than throttles.

@@ -169,7 +169,7 @@ func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
 	o.logf("SITTING %s", run.Brief().Title)
 	s, err := o.Observe(ctx, run.Brief().Scope)
 	var review Review
-	waive := []Waiver{{Code: retention.CodeUnread}}
+	waive := []Waiver{{Code: retention.CodeUnread}, {Code: ops.CodeLeftoverThrottle}} // the throttles set beforehand are deliberate
 	if run.Header.Kind == KindUndo {
 		waive = append(waive, Waiver{Code: ops.CodeFewerRacks}) // the run may have spread a partition further than it was
 	}

@@ -84,7 +84,7 @@ func (m *mover) next(s *ops.Snapshot, h *History) Decision {
 		m.begin(&d, s, h)
 	}
 	inDoubt := m.follow(&d, s, h)
-	d.Progress = m.progress(s)
+	d.Progress, d.WaitsFor = m.progress(s), m.waitsFor(s)
 	stopping := h.Stopping() || len(m.taken) > 0
 	if !stopping && len(m.queue.active)+m.queue.waiting == 0 {
 		d.Done = true
@@ -162,9 +162,8 @@ func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) 
 			m.finished++
 			t.retire(true)
 			return true
-		case t.move.Holds(s):
+		case t.move.Holds(s) && m.followDirs(d, s, t):
 			t.missingSince = time.Time{}
-			t.underWay = slices.ContainsFunc(t.move.To, func(id ops.BrokerID) bool { return partition.FutureLog(id) != nil })
 		case t.underWay && t.missingSince.IsZero():
 			t.missingSince, inDoubt = s.Time, true
 		case t.underWay && s.Time.Sub(t.missingSince) < showDelay:
@@ -177,6 +176,50 @@ func (m *mover) follow(d *Decision, s *ops.Snapshot, h *History) (inDoubt bool) 
 		return false
 	})
 	return inDoubt
+}
+
+// followDirs is for a transfer that is on its brokers, and not known to be in its directories. It reports false if its copy has vanished.
+func (m *mover) followDirs(d *Decision, s *ops.Snapshot, t *transfer) bool {
+	unseen := t.move.UnseenDirs(s, t.partition)
+	switch {
+	case m.job.Owns(t.move.TopicPartition, t.partition):
+		t.underWay, t.copyingDirs = true, true
+	case len(unseen) > 0 && !s.IsUp(unseen[0]):
+		t.underWay, t.copyingDirs = false, false
+		d.Findings = append(d.Findings, ops.CodeTargetDown.OnPartition(t.move.TopicPartition, "%s", t.move.Shortfall(s)))
+	case len(unseen) > 0:
+		t.underWay = t.copyingDirs
+		d.Findings = append(d.Findings, ops.Unchecked(s, ops.PartDisks)...)
+	case t.copyingDirs:
+		return false
+	default:
+		t.underWay = false
+	}
+	return true
+}
+
+// waitsFor names the replicas that the moves in flight are waiting for, those on brokers that are down first.
+func (m *mover) waitsFor(s *ops.Snapshot) []string {
+	const mostNamed = 20
+	var down, others []string
+	for _, t := range m.queue.active {
+		if t.partition == nil || len(down) >= mostNamed {
+			continue
+		}
+		if t.move.Holds(s) && len(others) < mostNamed {
+			others = append(others, t.move.TopicPartition.String()+" "+t.move.Shortfall(s))
+		}
+		for _, id := range t.move.To {
+			switch {
+			case !t.partition.IsMoving() || slices.Contains(t.partition.ISR, id):
+			case !s.IsUp(id):
+				down = append(down, fmt.Sprintf("%s waits for broker %d, which is down, to be in sync", t.move.TopicPartition, id))
+			case len(others) < mostNamed:
+				others = append(others, fmt.Sprintf("%s waits for broker %d to be in sync", t.move.TopicPartition, id))
+			}
+		}
+	}
+	return append(down, others...)
 }
 
 // sentNow returns this sitting's latest attempt at a move, or nil.

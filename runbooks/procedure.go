@@ -24,6 +24,8 @@ type Procedure interface {
 	Preflight(*ops.Snapshot) []ops.Finding
 	// Steps returns new steps at each call.
 	Steps() []Step
+	// Verify finds what the procedure promised and a last, fresh look does not show. It reads Brief().Scope.
+	Verify(*ops.Snapshot, *History) []ops.Finding
 }
 
 // Brief is what the engine and the operator must know of a procedure beforehand.
@@ -35,6 +37,8 @@ type Brief struct {
 	Exclusive bool
 	// Rescue procedures act on another run's work while it goes on.
 	Rescue bool
+	// Repeatable procedures take their steps again when they are resumed after a last look that failed.
+	Repeatable bool
 	// Final procedures cannot simply be undone once they are done.
 	Final        bool
 	Irreversible []Irreversible
@@ -76,6 +80,8 @@ type Decision struct {
 	// Notes are journalled before any of the actions.
 	Notes    []Note
 	Progress Progress
+	// WaitsFor names what the step is waiting for, in case the run stalls.
+	WaitsFor []string
 	// Again asks for another look at once.
 	Again bool
 	// NextLook, if set, is the longest that the next look may be put off.

@@ -10,7 +10,7 @@ import (
 var KindReassign = defineProcedure[Reassign]("reassign")
 
 // ReassignScope is what planning and reviewing a reassignment read.
-var ReassignScope = ops.Scope{Parts: moveParts | ops.PartWriteRates | ops.PartQuorum | ops.PartLock}
+var ReassignScope = ops.Scope{Parts: moveParts | ops.PartWriteRates | ops.PartQuorum | ops.PartControllers | ops.PartLock}
 
 // electionsAtOnce paces elections, since clients must find each new leader.
 const electionsAtOnce = 500
@@ -41,7 +41,7 @@ func (r Reassign) Preflight(s *ops.Snapshot) []ops.Finding {
 			actions = append(actions, ops.Batch(move.LogMoves(partition))...)
 		}
 	}
-	return append(ops.Guard(s, actions, ops.NewJob(moves)), r.Pace.check(s, moves)...)
+	return slices.Concat(ops.Guard(s, actions, ops.NewJob(moves)), r.Pace.check(s, moves), checkLeftovers(s, moves))
 }
 
 // Steps implements Procedure.

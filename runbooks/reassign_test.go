@@ -255,16 +255,6 @@ func TestADeadBrokersReplicasAreReplacedUnderAThrottle(t *testing.T) {
 	b.wantReplicas("orders-0", "1,2,4")
 }
 
-func TestAThrottleOnABrokerThatDiesIsReported(t *testing.T) {
-	b := newBench(t, parseCluster(t, fourBrokers))
-	b.After(5*time.Second, func() { b.StopBroker(3) })
-	run := b.newRun(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}})
-	ending := b.drive(t.Context(), run, Done)
-	if !b.saw(EventWarning, CodeThrottleLeft) || !slices.Equal(ending.Left, []string{"a throttle of 50 MB/s on broker 3"}) {
-		t.Errorf("left: %v", ending.Left)
-	}
-}
-
 func TestASecondOperatorIsRefusedAndALostLockPauses(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	other := &ops.LockHolder{Seat: "other", Operator: "someone@elsewhere"}
@@ -347,7 +337,7 @@ func TestAThrottleIsReportedLeftWhicheverRateItIs(t *testing.T) {
 	b.meddle(ops.SetConfig{Resource: ops.OfBroker(3), Key: ops.FollowerRateKey, To: DefaultThrottle.Value()})
 	b.After(5*time.Second, func() { b.StopBroker(3) })
 	run := b.newRun(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}})
-	if ending := b.drive(t.Context(), run, Done); !slices.Equal(ending.Left, []string{"a throttle of 50 MB/s on broker 3"}) {
+	if ending := b.drive(t.Context(), run, Paused); !slices.Equal(ending.Left, []string{"a throttle of 50 MB/s on broker 3"}) {
 		t.Errorf("left: %v", ending.Left)
 	}
 }
@@ -391,7 +381,8 @@ func TestAResumeKnowsARateThatLaterWritesFailedToReplace(t *testing.T) {
 	})
 	throttles := newThrottler(Pace{Throttle: 50})
 	throttles.load(h)
-	if adopted, changed := throttles.changedRate(&Decision{}, h, &ops.Broker{ID: 1, Configs: ops.Configs{ops.LeaderRateKey: "25"}}); changed {
+	broker := &ops.Broker{ID: 1, Configs: ops.Configs{ops.LeaderRateKey: "25"}}
+	if adopted, changed := throttles.recallRates(h, broker).changed(broker, ops.LeaderRateKey); changed {
 		t.Errorf("the run took its own backing off to %s for the operator's wish", adopted)
 	}
 }

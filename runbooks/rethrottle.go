@@ -18,7 +18,7 @@ var CodeThrottleInUse = ops.Define("throttle-in-use", ops.Rule{
 })
 
 // ThrottleScope is what planning a Throttle reads.
-var ThrottleScope = ops.Scope{Parts: ops.PartMoves | ops.PartTopicConfigs | ops.PartBrokerConfigs | ops.PartLock}
+var ThrottleScope = ops.Scope{Parts: moveParts | ops.PartLock}
 
 // Throttle changes the rate of the moves in progress, or with no Rate clears throttles.
 type Throttle struct {
@@ -32,7 +32,7 @@ func PlanRate(s *ops.Snapshot, rate ops.Rate) (Throttle, error) {
 	moves := ops.MovesInProgress(s)
 	brokers := brokersOf(moves)
 	if len(moves) == 0 && s.Lock != nil {
-		// A run that is paused, or is only moving logs between directories, shows by its rates.
+		// A run that is paused shows by its rates.
 		for _, set := range ops.Throttles(s) {
 			if set.Resource.Type == ops.BrokerResource {
 				brokers[set.Resource.Broker()] = false
@@ -52,6 +52,9 @@ func PlanRate(s *ops.Snapshot, rate ops.Rate) (Throttle, error) {
 		if s.IsUp(id) {
 			add(ops.OfBroker(id), ops.LeaderRateKey, rate.Value())
 			add(ops.OfBroker(id), ops.FollowerRateKey, rate.Value())
+		}
+		if s.IsUp(id) && brokers[id] {
+			add(ops.OfBroker(id), ops.LogDirRateKey, rate.Value())
 		}
 	}
 	for _, name := range topicsOf(moves) {
@@ -108,7 +111,8 @@ func (t Throttle) Brief() Brief {
 func (t Throttle) Preflight(s *ops.Snapshot) []ops.Finding {
 	findings := ops.Guard(s, ops.Batch(t.Changes), ops.Job{})
 	if t.Rate != 0 {
-		return append(findings, Pace{Throttle: t.Rate}.checkUnits()...)
+		unseen := ops.AllAt(ops.Warn, ops.Unchecked(s, ops.PartDisks))
+		return slices.Concat(findings, unseen, Pace{Throttle: t.Rate}.checkUnits())
 	}
 	findings = append(findings, ops.Unchecked(s, ThrottleScope.Parts&^ops.PartLock)...)
 	inUse := throttledBrokers(s)
@@ -124,7 +128,7 @@ func (t Throttle) Preflight(s *ops.Snapshot) []ops.Finding {
 	}
 	for _, broker := range s.Brokers {
 		if broker.Down && !broker.Unregistered {
-			findings = append(findings, CodeThrottleLeft.OnBroker(broker.ID, "is down, so any throttle on it stays"))
+			findings = append(findings, CodeThrottleLeft.OnBroker(broker.ID, "is down, so any throttle on it stays").At(ops.Warn))
 		}
 	}
 	return findings

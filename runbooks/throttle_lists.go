@@ -92,7 +92,11 @@ func (t *throttler) recordClaims(d *Decision, topic *ops.Topic) {
 		return
 	}
 	delete(t.unclaimed, topic.Name)
-	before := t.remember(d, ops.OfTopic(topic.Name), topic.Configs)
+	resource := ops.OfTopic(topic.Name)
+	if t.before[resource] == nil {
+		t.before[resource] = &baseline{Resource: resource, Configs: onlyThrottles(topic.Configs)}
+	}
+	before := t.before[resource]
 	if !ops.SameTopicID(before.TopicID, topic.ID) {
 		before.Configs = onlyThrottles(topic.Configs)
 	}

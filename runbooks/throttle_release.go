@@ -12,7 +12,7 @@ func (t *throttler) releaseStep(id string) Step {
 	return Step{
 		ID: id, Title: "Restore throttles",
 		Scope: func(h *History) ops.Scope {
-			return ops.Scope{Parts: ops.PartMoves | ops.PartTopicConfigs | ops.PartBrokerConfigs, Topics: t.topicNames(h)}
+			return ops.Scope{Parts: moveParts, Topics: t.topicNames(h)}
 		},
 		Next: func(s *ops.Snapshot, h *History) Decision {
 			d := Decision{Progress: Progress{Doing: "restoring throttles"}}
@@ -46,6 +46,39 @@ func (t *throttler) release(d *Decision, s *ops.Snapshot, h *History) bool {
 	return done
 }
 
+// releaseAll is release for the run's last look, where a rate that is left keeps the run from being done.
+func (t *throttler) releaseAll(d *Decision, s *ops.Snapshot, h *History, procedure Procedure) bool {
+	if !t.release(d, s, h) {
+		d.Unsettled, d.Progress.Doing = true, "restoring throttles"
+		return false
+	}
+	// All that release has found is throttles that it had to leave.
+	d.Findings = nil
+	for _, before := range RecallAll[baseline](h, baselineNote+string(ops.BrokerResource)) {
+		id := before.Resource.Broker()
+		rate, original, changed := before.leftAt(h)
+		if !changed || t.before[before.Resource] == nil || isRetiredBy(procedure, id) {
+			continue
+		}
+		reason := "is copying for other throttled moves"
+		if !s.IsUp(id) {
+			reason = "is down"
+		}
+		finding := CodeThrottleLeft.OnBroker(id, "%s, so it keeps the run's %s; before the run it was %s", reason, rate, original)
+		d.Findings = append(d.Findings, finding)
+		if !s.IsUp(id) && !h.Waived(finding) {
+			d.Pause = "all else is done, but the throttle cannot be restored on a broker that is down"
+		}
+	}
+	return !isBlocked(h, d.Findings)
+}
+
+// isRetiredBy reports whether a procedure stops a broker for good, so that its throttle no longer matters.
+func isRetiredBy(procedure Procedure, id ops.BrokerID) bool {
+	decommission, isDecommission := procedure.(Decommission)
+	return isDecommission && !decommission.DrainOnly && slices.Contains(decommission.Leaving(), id)
+}
+
 func (t *throttler) releaseBroker(d *Decision, s *ops.Snapshot, h *History, broker *ops.Broker, inUse map[ops.BrokerID]bool) (done bool) {
 	before := t.before[ops.OfBroker(broker.ID)]
 	if before == nil {
@@ -53,19 +86,21 @@ func (t *throttler) releaseBroker(d *Decision, s *ops.Snapshot, h *History, brok
 	}
 	left := func(reason string) bool {
 		if rate, original, changed := before.leftAt(h); changed {
-			d.Findings = append(d.Findings, CodeThrottleLeft.OnBroker(broker.ID, "%s, so it keeps the run's %s; before the run it was %s", reason, rate, original))
+			finding := CodeThrottleLeft.OnBroker(broker.ID, "%s, so it keeps the run's %s; before the run it was %s", reason, rate, original)
+			d.Findings = append(d.Findings, finding.At(ops.Warn)) // the run's other steps go on, and its last look tries again
 		}
 		return true
 	}
 	switch {
 	case broker.Down:
 		return left("is down")
-	case inUse[broker.ID]:
+	case inUse[broker.ID] && !before.InUse:
 		return left("is copying for other throttled moves")
 	case broker.Configs == nil:
 		d.Findings = append(d.Findings, ops.Unchecked(s, ops.PartBrokerConfigs)...)
 		return false
 	}
+	before.forgetCleared(d, broker)
 	done = true
 	for _, key := range ops.RateKeys {
 		change := ops.SetConfig{Resource: before.Resource, Key: key, From: broker.Configs.Value(key), To: before.Configs.Value(key)}
@@ -86,8 +121,11 @@ func (t *throttler) releaseBroker(d *Decision, s *ops.Snapshot, h *History, brok
 func throttledBrokers(s *ops.Snapshot) map[ops.BrokerID]bool {
 	view, brokers := ops.NewThrottleView(s), map[ops.BrokerID]bool{}
 	for _, move := range ops.MovesInProgress(s) {
-		if view.Of(move) != ops.Unlimited {
-			for _, id := range slices.Concat(move.From, move.To) {
+		if view.Of(move) == ops.Unlimited {
+			continue
+		}
+		for _, id := range slices.Concat(move.From, move.To) {
+			if len(move.Added()) > 0 || move.DirOn(id) != "" {
 				brokers[id] = true
 			}
 		}

@@ -15,8 +15,8 @@ var (
 		Remedy: "The run goes on at the new rate, and still restores what was there before it began.",
 	})
 	CodeThrottleLeft = ops.Define("throttle-left", ops.Rule{
-		Title: "Throttles could not be restored", Level: ops.Warn,
-		Remedy: "When the broker is up and nothing is moving, run kops reassign throttle --clear --brokers ID.",
+		Title: "Throttles could not be restored", Level: ops.Wait,
+		Remedy: "When the broker is up and nothing is moving, resume the run. If it is closed, run kops reassign throttle --clear --brokers ID.",
 	})
 )
 
@@ -24,6 +24,7 @@ var (
 const (
 	rateNote     = "throttle-rate"
 	baselineNote = "throttle-before "
+	dirRateNote  = "throttle-log-dir-rate"
 )
 
 // baseline is a broker's or a topic's throttle configs from before the run touched them.
@@ -34,6 +35,8 @@ type baseline struct {
 	TopicID string `json:"topic_id,omitempty"`
 	// Ours holds, for each list, the entries that the run's moves may add. Only they are ever removed.
 	Ours map[string]string `json:"ours,omitempty"`
+	// InUse marks a broker whose rates were throttling someone else's moves. They get them back as soon as the run is over.
+	InUse bool `json:"in_use,omitzero"`
 	// Restored marks a broker that is done with. If the run needs it again, its baseline is read afresh.
 	Restored bool `json:"restored,omitzero"`
 
@@ -85,21 +88,39 @@ func (t *throttler) load(h *History) {
 			t.before[before.Resource] = &before
 		}
 	}
+	if rate, noted := Recall[ops.Rate](h, dirRateNote); noted {
+		t.pace.LogDirThrottle = rate
+	}
 	if rate, noted := Recall[ops.Rate](h, rateNote); noted {
 		t.rate, t.inForce, t.engaged = rate, rate, t.engaged || rate != ops.Unlimited
 	}
 }
 
-// remember journals a resource's throttle configs before the first change to them.
-func (t *throttler) remember(d *Decision, resource ops.Resource, configs ops.Configs) *baseline {
-	if t.before[resource] == nil {
-		before := &baseline{Resource: resource, Configs: onlyThrottles(configs)}
-		t.before[resource] = before
-		if resource.Type == ops.BrokerResource {
-			d.Notes = append(d.Notes, before.note())
+// rememberBrokers journals the rates of the live brokers before the first change to them.
+func (t *throttler) rememberBrokers(d *Decision, s *ops.Snapshot, brokers []*ops.Broker) {
+	var inUse map[ops.BrokerID]bool
+	for _, broker := range brokers {
+		resource := ops.OfBroker(broker.ID)
+		if before := t.before[resource]; before != nil {
+			before.forgetCleared(d, broker)
+			continue
 		}
+		if inUse == nil {
+			inUse = throttledBrokers(s)
+		}
+		before := &baseline{Resource: resource, Configs: onlyThrottles(broker.Configs)}
+		before.InUse = inUse[broker.ID] && len(before.Configs) > 0
+		t.before[resource], d.Notes = before, append(d.Notes, before.note())
 	}
-	return t.before[resource]
+}
+
+// forgetCleared drops the rates of someone else's moves once their owner has removed them, or the run would bring them back for good.
+func (b *baseline) forgetCleared(d *Decision, broker *ops.Broker) {
+	count := len(b.Configs)
+	maps.DeleteFunc(b.Configs, func(key, _ string) bool { return b.InUse && broker.Configs.Value(key) == nil })
+	if len(b.Configs) < count {
+		d.Notes = append(d.Notes, b.note())
+	}
 }
 
 func onlyThrottles(configs ops.Configs) ops.Configs {
@@ -127,11 +148,13 @@ func (t *throttler) holdRates(d *Decision, s *ops.Snapshot, h *History, brokers 
 			continue
 		}
 		live = append(live, broker)
-		if rate, changed := t.changedRate(d, h, broker); changed && (rate != t.inForce || !t.engaged) {
-			t.rate, t.inForce, t.engaged, t.overruled = rate, rate, true, halvings > 0
-			d.Notes = append(d.Notes, NewNote(rateNote, rate))
-			d.Findings = append(d.Findings, CodeThrottleChanged.On(rate.String(), "the rate is now %s", rate))
+		if t.rates[broker.ID] == nil {
+			t.rates[broker.ID] = t.recallRates(h, broker)
 		}
+	}
+	t.rememberBrokers(d, s, live)
+	for _, broker := range live {
+		t.adoptRates(d, broker, brokers[broker.ID], halvings > 0)
 	}
 	if !t.engaged {
 		return
@@ -151,29 +174,42 @@ func (t *throttler) holdRates(d *Decision, s *ops.Snapshot, h *History, brokers 
 	}
 }
 
-// changedRate returns a rate on the broker that is not the run's own doing.
-func (t *throttler) changedRate(d *Decision, h *History, broker *ops.Broker) (rate ops.Rate, changed bool) {
+// adoptRates takes a rate that someone else has set on a broker as the run's own.
+func (t *throttler) adoptRates(d *Decision, broker *ops.Broker, changesDirs, backingOff bool) {
 	known := t.rates[broker.ID]
-	if known == nil {
-		known = t.recallRates(d, h, broker)
-		t.rates[broker.ID] = known
-	}
-	for _, key := range ops.RateKeys[:2] {
-		value, set := broker.Configs[key]
-		if set && !slices.ContainsFunc(known.expected[key], func(own ops.ConfigValue) bool { return own != nil && *own == value }) {
-			known.expected[key] = []ops.ConfigValue{new(value)}
-			rate, changed = ops.RateOf(known.expected[key][0]), true
+	for _, key := range []string{ops.LeaderRateKey, ops.FollowerRateKey} {
+		if rate, changed := known.changed(broker, key); changed && (rate != t.inForce || !t.engaged) {
+			t.rate, t.inForce, t.engaged, t.overruled = rate, rate, true, backingOff
+			d.Notes = append(d.Notes, NewNote(rateNote, rate))
+			d.Findings = append(d.Findings, CodeThrottleChanged.On(rate.String(), "the rate is now %s", rate))
 		}
 	}
-	return rate, changed
+	if rate, changed := known.changed(broker, ops.LogDirRateKey); changed && changesDirs && rate != cmp.Or(t.pace.LogDirThrottle, t.inForce) {
+		t.pace.LogDirThrottle, t.engaged = rate, true
+		d.Notes = append(d.Notes, NewNote(dirRateNote, rate))
+		d.Findings = append(d.Findings, CodeThrottleChanged.On(rate.String(), "the rate between directories is now %s", rate))
+	}
 }
 
-func (t *throttler) recallRates(d *Decision, h *History, broker *ops.Broker) *brokerRates {
+// changed returns a rate on the broker that is not the run's own doing, and expects it from then on.
+func (b *brokerRates) changed(broker *ops.Broker, key string) (ops.Rate, bool) {
+	value := broker.Configs.Value(key)
+	if value == nil || slices.ContainsFunc(b.expected[key], func(own ops.ConfigValue) bool { return ops.SameValue(own, value) }) {
+		return 0, false
+	}
+	b.expected[key] = []ops.ConfigValue{value}
+	return ops.RateOf(value), true
+}
+
+func (t *throttler) recallRates(h *History, broker *ops.Broker) *brokerRates {
 	resource := ops.OfBroker(broker.ID)
-	resumed := t.before[resource] != nil
-	before, known := t.remember(d, resource, broker.Configs), &brokerRates{expected: map[string][]ops.ConfigValue{}}
+	original, resumed := broker.Configs, t.before[resource] != nil
+	if resumed {
+		original = t.before[resource].Configs
+	}
+	known := &brokerRates{expected: map[string][]ops.ConfigValue{}}
 	for _, key := range ops.RateKeys {
-		known.expected[key] = []ops.ConfigValue{before.Configs.Value(key)}
+		known.expected[key] = []ops.ConfigValue{original.Value(key)}
 		for attempt := range h.mayBeInForce(ops.SetConfig{Resource: resource, Key: key}) {
 			if change := attempt.Action.(ops.SetConfig); resumed {
 				known.expected[key] = append(known.expected[key], change.From, change.To)

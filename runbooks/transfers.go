@@ -25,6 +25,8 @@ type transfer struct {
 	// underWay means that the cluster has taken it, and missingSince when it last stopped showing it.
 	underWay     bool
 	missingSince time.Time
+	// copyingDirs means that a future replica of its own has been seen, and that its broker has been up ever since.
+	copyingDirs bool
 }
 
 // brokerQueue is one broker's share of a reassignment.

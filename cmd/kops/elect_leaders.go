@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -27,6 +28,9 @@ func init() {
 	})
 	describe(func(s *session, plan runbooks.ElectLeaders, p *proposal) {
 		p.preview = func() { s.showElections(p.snapshot, plan) }
+		if len(plan.Unclean) > 0 {
+			p.details = func() document { return documentOf(uncleanDetails{candidatesOf(p.snapshot, plan)}) }
+		}
 	})
 }
 
@@ -40,7 +44,11 @@ func planElections(s *session) (*proposal, error) {
 	case unclean && (len(named) == 0 || len(awayFrom) > 0):
 		s.failf("an unclean election takes named offline partitions only, such as: --unclean orders-3")
 	}
-	snapshot, err := s.observe(runbooks.ElectScope)
+	scope := runbooks.ElectScope
+	if unclean {
+		scope = runbooks.UncleanElectScope
+	}
+	snapshot, err := s.observe(scope)
 	if err != nil {
 		return nil, err
 	}
@@ -68,15 +76,7 @@ func planElections(s *session) (*proposal, error) {
 
 func (s *session) showElections(snapshot *ops.Snapshot, plan runbooks.ElectLeaders) {
 	if len(plan.Unclean) > 0 {
-		table := screen.NewTable("PARTITION", "LAST IN SYNC", "NEW LEADER", ">IT HOLDS")
-		for _, elect := range plan.Unclean {
-			if _, partition := snapshot.Partition(elect.TopicPartition); partition != nil {
-				candidate := elect.Candidate(snapshot)
-				table.Row(elect.TopicPartition, orDash(ops.JoinBrokers(partition.ISR)), candidate, ops.Bytes(partition.BytesOn(candidate)))
-			}
-		}
-		s.out.Table(table)
-		s.out.Wrapf("  Starting a broker that was last in sync loses nothing. Try that first.")
+		s.showUncleanElections(snapshot, plan)
 		return
 	}
 	usage, gained := ops.Usage(snapshot), map[ops.BrokerID]int{}
@@ -94,5 +94,66 @@ func (s *session) showElections(snapshot *ops.Snapshot, plan runbooks.ElectLeade
 	s.out.More("  ", len(snapshot.Brokers)-shown)
 	if s.out.Verbose {
 		s.showActions(slices.Concat(ops.Batch(plan.Reorders), ops.Batch(plan.Elections)))
+	}
+}
+
+type uncleanDetails struct {
+	Candidates []candidateRow `json:"candidates"`
+}
+
+// candidateRow is one replica of a partition that is to have an unclean election.
+type candidateRow struct {
+	ops.TopicPartition
+	Broker ops.BrokerID `json:"broker"`
+	Up     bool         `json:"up"`
+	// LogEndOffset is null if the broker does not tell it.
+	LogEndOffset *int64 `json:"log_end_offset"`
+	LastInSync   bool   `json:"last_in_sync"`
+	Elected      bool   `json:"elected"`
+}
+
+func candidatesOf(snapshot *ops.Snapshot, plan runbooks.ElectLeaders) []candidateRow {
+	var rows []candidateRow
+	reordered := snapshot.Reordered(plan.Reorders)
+	for _, elect := range plan.Unclean {
+		_, partition := snapshot.Partition(elect.TopicPartition)
+		if partition == nil || !partition.IsOffline() {
+			continue
+		}
+		for _, id := range partition.Replicas {
+			row := candidateRow{
+				TopicPartition: elect.TopicPartition, Broker: id, Up: snapshot.IsUp(id),
+				LastInSync: slices.Contains(partition.LastInSync(), id), Elected: id == elect.Candidate(reordered),
+			}
+			if end, known := partition.LogEnd(id); known && row.Up {
+				row.LogEndOffset = &end
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func (s *session) showUncleanElections(snapshot *ops.Snapshot, plan runbooks.ElectLeaders) {
+	rows := candidatesOf(snapshot, plan)
+	table := screen.NewTable("PARTITION", ">BROKER", "STATE", ">LOG END OFFSET", "")
+	for _, row := range rows {
+		state, remark := screen.Bad.Of("down"), ""
+		if row.Up {
+			state = screen.Plain.Of("up")
+		}
+		if row.Elected {
+			remark = "new leader"
+		} else if row.LastInSync {
+			remark = "last in sync"
+		}
+		table.Row(row.TopicPartition, row.Broker, state, ifRead(row.LogEndOffset, func(end int64) string { return fmt.Sprint(end) }), remark)
+	}
+	s.out.Table(table)
+	switch {
+	case slices.ContainsFunc(rows, func(row candidateRow) bool { return row.LastInSync }):
+		s.out.Wrapf("  Starting a broker that was last in sync loses nothing. Try that first.")
+	case slices.ContainsFunc(rows, func(row candidateRow) bool { return !row.Up }):
+		s.out.Wrapf("  A broker that is down may have a longer log. Start it first if you can.")
 	}
 }

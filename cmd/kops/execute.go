@@ -56,6 +56,8 @@ func (s *session) drive(run *runbooks.Run, o runOptions, work func(runbooks.Engi
 	if err != nil {
 		return false, err
 	}
+	s.spool.BeginRun()
+	defer s.spool.EndRun()
 	defer t.notifier.close()
 	if t.reserve != nil {
 		t.engine.HasRoom = t.reserve.Holds
@@ -87,9 +89,9 @@ func (s *session) settle(run *runbooks.Run, o runOptions) (ready bool, err error
 	if err != nil {
 		return false, err
 	}
-	s.log.Wrapf("Run %s has a node or a hook in hand. Finishing that first.", run.Header.ID)
 	var ending runbooks.Ending
 	if _, err = s.drive(run, o, func(engine runbooks.Engine) (err error) {
+		s.log.Wrapf("Run %s has a node or a hook in hand. Finishing that first.", run.Header.ID)
 		ending, ready, err = engine.Settle(s.ctx, run, approval)
 		return err
 	}); err != nil || ready {

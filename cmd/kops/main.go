@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 func main() {
@@ -25,13 +26,14 @@ func main() {
 		interrupt()
 		for received := range signals {
 			if received != syscall.SIGHUP {
+				time.AfterFunc(time.Second, func() { os.Exit(int(exitUnfinished)) }) // the output may be blocked
 				restoreTerminal()
 				fmt.Fprintln(os.Stderr, "\nStopped at once. Any run that had begun is in: runs list")
 				os.Exit(int(exitUnfinished))
 			}
 		}
 	}()
-	code := runProgram(ctx, os.Args, streams{os.Stdin, os.Stdout, os.Stderr})
+	code := runProgram(ctx, os.Args, streams{in: os.Stdin, out: os.Stdout, err: os.Stderr})
 	restoreTerminal()
 	os.Exit(int(code))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"kops/cmd/kops/screen"
 	"kops/plans"
 )
 
@@ -20,6 +21,8 @@ var version = ""
 type streams struct {
 	in       *os.File
 	out, err io.Writer
+	// spool is shared with the sessions that this one starts, such as a window's steps.
+	spool *screen.Spool
 }
 
 // runProgram runs one command line, the program's name first.

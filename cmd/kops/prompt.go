@@ -32,6 +32,7 @@ func (s *session) canAsk() bool {
 // ask puts one question on the terminal. Ctrl-C is an interrupt, and never an answer.
 func ask[T any](s *session, prompt survey.Prompt, options ...survey.AskOpt) (T, error) {
 	var answer, none T
+	s.spool.Flush()
 	discardTypeAhead(int(s.in.Fd()))
 	core.DisableColor = !s.log.HasColour()
 	screen := s.err.(*os.File)

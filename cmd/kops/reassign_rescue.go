@@ -97,7 +97,7 @@ func (s *session) showCancels(cancel runbooks.Cancel) {
 	}
 	table, shown := screen.NewTable("PARTITION", "MOVING TO", "GOES BACK TO"), s.out.Shown(len(cancel.Moves), rowsShown)
 	for _, move := range cancel.Moves[:shown] {
-		table.Row(move.TopicPartition, ops.JoinBrokers(move.To), ops.JoinBrokers(move.From))
+		table.Row(move.TopicPartition, move.Destination(), ops.JoinBrokers(move.From))
 	}
 	s.out.Table(table)
 	s.out.More("  ", len(cancel.Moves)-shown)

@@ -89,6 +89,8 @@ func (s *session) showVerification(v plans.Verification, total int) {
 		s.out.Wrapf("%s %s: %s, and the plan's throttles are still set. If a kops run set them, runs resume restores what was there before.", screen.Caution, screen.Notice.Of("Not cleaned up"), counts)
 	case plans.InProgress:
 		s.out.Wrapf("%s %s: %s, %d moving, %d waiting.", screen.Caution, screen.Notice.Of("In progress"), counts, v.Moving, v.Waiting)
+	case plans.Unknown:
+		s.out.Wrapf("%s %s: %s, as far as can be seen.", screen.Cross, screen.Bad.Of("Not known to be complete"), counts)
 	case plans.Differs:
 		s.out.Wrapf("%s %s: %s.", screen.Cross, screen.Bad.Of("The cluster differs from the plan"), counts)
 	}
@@ -103,35 +105,41 @@ func (s *session) showVerification(v plans.Verification, total int) {
 type moveList struct {
 	Moves []moveRow       `json:"moves"`
 	Lock  *ops.LockHolder `json:"lock,omitzero"`
+	// Findings names the brokers that do not say whether they are copying between their directories.
+	Findings []ops.Finding `json:"findings,omitempty"`
 }
 
 type moveRow struct {
 	ops.TopicPartition
-	From        []ops.BrokerID `json:"from"`
-	To          []ops.BrokerID `json:"to"`
-	Bytes       int64          `json:"bytes"`
-	CopiedBytes int64          `json:"copied_bytes"`
+	From []ops.BrokerID `json:"from"`
+	To   []ops.BrokerID `json:"to"`
+	// LogDirs holds, for each of To, the directory that the replica is being copied to, or "any".
+	LogDirs     []string `json:"log_dirs,omitempty"`
+	Bytes       int64    `json:"bytes"`
+	CopiedBytes int64    `json:"copied_bytes"`
 	// Throttle is the lowest rate that applies to the move.
 	Throttle ops.Rate `json:"throttle,omitzero"`
 }
 
 func listMoves(s *session) error {
-	snapshot, err := s.observe(ops.Scope{Parts: ops.PartMoves | ops.PartLock, Topics: []string{}})
-	// Sizes are the costly part, and only moves need them.
-	if err == nil && len(ops.MovesInProgress(snapshot)) > 0 {
-		snapshot, err = s.observe(ops.Scope{Parts: plans.VerifyScope.Parts, Topics: []string{}})
-	}
+	snapshot, err := s.observe(ops.Scope{Parts: plans.VerifyScope.Parts, Topics: []string{}})
 	if err != nil {
 		return err
 	}
 	if unseen := ops.Unchecked(snapshot, ops.PartMoves); len(unseen) > 0 {
 		return errors.New(unseen[0].Detail)
 	}
-	list, limits := moveList{Lock: snapshot.Lock}, ops.NewThrottleView(snapshot)
+	list := moveList{Lock: snapshot.Lock, Findings: ops.AllAt(ops.Warn, ops.Unchecked(snapshot, ops.PartDisks))}
+	limits := ops.NewThrottleView(snapshot)
 	for _, move := range ops.MovesInProgress(snapshot) {
-		row, partition := moveRow{TopicPartition: move.TopicPartition, From: move.From, To: move.To}, move.Lookup(snapshot)
+		row, partition := moveRow{TopicPartition: move.TopicPartition, From: move.From, To: move.To, LogDirs: move.LogDirs}, move.Lookup(snapshot)
 		for _, id := range partition.Adding {
 			row.Bytes, row.CopiedBytes = row.Bytes+partition.SizeBytes, row.CopiedBytes+partition.BytesOn(id)
+		}
+		for _, log := range partition.Logs {
+			if log.Future {
+				row.Bytes, row.CopiedBytes = row.Bytes+partition.SizeBytes, row.CopiedBytes+log.SizeBytes
+			}
 		}
 		if limit := limits.Of(move); limit != ops.Unlimited {
 			row.Throttle = limit
@@ -152,16 +160,20 @@ func (s *session) showMoveList(list moveList) {
 		}
 		if i < shown {
 			done := screen.Bar(float64(row.CopiedBytes)/float64(max(1, row.Bytes)), 8) + " " + ops.Percent(row.CopiedBytes, row.Bytes)
-			table.Row(row.TopicPartition, ops.JoinBrokers(row.From), ops.JoinBrokers(row.To), ops.Bytes(row.Bytes), done, throttle)
+			table.Row(row.TopicPartition, ops.JoinBrokers(row.From), ops.Move{To: row.To, LogDirs: row.LogDirs}.Destination(), ops.Bytes(row.Bytes), done, throttle)
 		}
 	}
-	if len(list.Moves) == 0 {
+	switch {
+	case len(list.Moves) == 0 && len(list.Findings) > 0:
+		s.out.Wrapf("No partition is moving between brokers on %s. Not every broker says what it copies between its directories.", s.connection.name())
+	case len(list.Moves) == 0:
 		s.out.Wrapf("No partition is moving on %s.", s.connection.name())
-	} else {
+	default:
 		s.out.Linef("%s moving, with %s of %s copied", ops.Count(len(list.Moves), "partition"), ops.Bytes(copied), ops.Bytes(total))
 		s.out.Table(table)
 		s.out.More("  ", len(list.Moves)-shown)
 	}
+	s.out.Findings(list.Findings)
 	if list.Lock != nil {
 		s.out.Wrapf("%s.", &ops.LockedError{Holder: *list.Lock})
 	}

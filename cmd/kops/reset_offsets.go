@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"slices"
 	"strings"
 
@@ -139,8 +138,7 @@ func planReset(s *session) (*proposal, error) {
 // writeCSV gives a file or a pipe the names byte for byte, and escapes them only for a terminal.
 func (s *session) writeCSV(results *screen.Printer, text string) error {
 	if !results.IsTerminal() {
-		_, err := io.WriteString(s.streams.out, text)
-		return err
+		return s.spool.Write(s.streams.out, []byte(text))
 	}
 	for line := range strings.Lines(text) {
 		results.Linef("%s", strings.TrimSuffix(line, "\n"))

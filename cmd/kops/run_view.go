@@ -116,7 +116,7 @@ func (v *runView) isProgressDue(progress runbooks.Progress) bool {
 		v.shownAt = time.Now()
 	}
 	copied := progress.BytesTotal > 0 && progress.Done == progress.Total
-	if time.Since(v.shownAt) < every && !copied {
+	if (time.Since(v.shownAt) < every && !copied) || v.spool.IsBehind() {
 		return false
 	}
 	v.shownAt = time.Now()
@@ -176,6 +176,9 @@ func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
 	switch ending.State {
 	case runbooks.Done:
 		out.Wrapf("%s Done: %s (run %s).", screen.Tick, run.Header.Title, id)
+		if ending.Reason != "" {
+			out.Wrapf("%s But %s: see %s", screen.Caution, ending.Reason, s.suggest("check"))
+		}
 	case runbooks.Aborted:
 		out.Wrapf("%s Run %s is aborted. Its finished work stays in place.", screen.Tick, id)
 	case runbooks.Paused, runbooks.Interrupted:

@@ -43,7 +43,13 @@ type session struct {
 
 func newSession(ctx context.Context, args []string, streams streams) *session {
 	program := programName(args[0])
-	return &session{ctx: ctx, program: program, words: args[1:], streams: streams, out: screen.New(streams.out, program), log: screen.New(streams.err, program)}
+	if streams.spool == nil {
+		streams.spool = &screen.Spool{}
+	}
+	return &session{
+		ctx: ctx, program: program, words: args[1:], streams: streams,
+		out: screen.New(streams.out, streams.spool, program), log: screen.New(streams.err, streams.spool, program),
+	}
 }
 
 func (s *session) close() {
@@ -134,8 +140,7 @@ func documentOf[T any](value T) document {
 
 // writeJSON writes a value to standard output, on one line.
 func writeJSON[T any](s *session, value T) error {
-	_, err := s.streams.out.Write(append(documentOf(value), '\n'))
-	return err
+	return s.spool.Write(s.streams.out, append(documentOf(value), '\n'))
 }
 
 // show writes the result of a read, as JSON or through its text form.

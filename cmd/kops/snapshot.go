@@ -33,8 +33,7 @@ func takeSnapshot(s *session) error {
 	s.log.Findings(gaps)
 	path := s.text("out")
 	if path == "" {
-		_, err := s.streams.out.Write(text)
-		return err
+		return s.spool.Write(s.streams.out, text)
 	}
 	if err := plans.WriteFile(path, text); err != nil {
 		return err

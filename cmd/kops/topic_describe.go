@@ -35,6 +35,7 @@ type partitionRow struct {
 	Leader      ops.BrokerID   `json:"leader"`
 	Replicas    []ops.BrokerID `json:"replicas"`
 	ISR         []ops.BrokerID `json:"isr"`
+	ELR         []ops.BrokerID `json:"elr,omitempty"`
 	SizeBytes   *int64         `json:"size_bytes"`
 	StartOffset *int64         `json:"start_offset"`
 	EndOffset   *int64         `json:"end_offset"`
@@ -89,7 +90,7 @@ func keyDocumentOf(sample keys.Sample) *keyDocument {
 }
 
 func describeTopic(s *session) error {
-	const parts = ops.PartDisks | ops.PartOffsets | ops.PartTopicConfigs
+	const parts = ops.PartDisks | ops.PartOffsets | ops.PartTopicConfigs | ops.PartRecovery
 	limit := s.count("sample")
 	snapshot, topic, err := s.observeTopic(parts)
 	if err != nil {
@@ -102,7 +103,7 @@ func describeTopic(s *session) error {
 	}
 	for i := range topic.Partitions {
 		partition := &topic.Partitions[i]
-		row := partitionRow{ID: partition.ID, Leader: partition.Leader, Replicas: partition.Replicas, ISR: partition.ISR}
+		row := partitionRow{ID: partition.ID, Leader: partition.Leader, Replicas: partition.Replicas, ISR: partition.ISR, ELR: partition.ELR()}
 		if partition.SizeBytes > 0 || (!partition.IsOffline() && !snapshot.Missed(ops.PartDisks)) {
 			row.SizeBytes = &partition.SizeBytes
 		}
@@ -150,6 +151,9 @@ func (s *session) showTopic(topic topicDocument) {
 		}
 		if len(row.ISR) < len(row.Replicas) {
 			isr.Style = screen.Notice
+		}
+		if len(row.ELR) > 0 {
+			isr.Text = orDash(isr.Text) + " (ELR " + ops.JoinBrokers(row.ELR) + ")"
 		}
 		table.Row(row.ID, leader, ops.JoinBrokers(row.Replicas), isr, ifRead(row.StartOffset, number), ifRead(row.EndOffset, number),
 			ifRead(row.SizeBytes, ops.Bytes), screen.Bar(float64(sizeOf(row))/float64(max(1, largest)), barWidth))

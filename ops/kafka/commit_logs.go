@@ -31,9 +31,9 @@ func (r *reading) readCommitLogs(ctx context.Context) {
 }
 
 func (r *reading) searchCommitLogs(ctx context.Context, logs map[string]*ops.CommitLog) error {
-	topic := r.visible[offsetsTopic]
+	topic := r.visible[ops.OffsetsTopic]
 	if topic == nil || len(topic.Partitions) == 0 {
-		return errors.New("this principal cannot see " + offsetsTopic)
+		return errors.New("this principal cannot see " + ops.OffsetsTopic)
 	}
 	wanted := map[ops.TopicPartition]int64{}
 	for name := range logs {

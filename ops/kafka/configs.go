@@ -31,7 +31,8 @@ var configVersions = versions{1, 4}
 
 func (r *reading) describeConfigs(resourceType kmsg.ConfigResourceType, names ...string) kmsg.Request {
 	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.IncludeSynonyms = r.scope.AllSettings
+	// A broker's own overrides are read from the synonyms: see settingsOf.
+	request.IncludeSynonyms = r.scope.AllSettings || resourceType == kmsg.ConfigResourceTypeBroker
 	for _, name := range names {
 		resource := kmsg.DescribeConfigsRequestResource{ResourceType: resourceType, ResourceName: name}
 		if !r.scope.AllSettings {
@@ -55,6 +56,11 @@ func settingsOf(described kmsg.DescribeConfigsResponseResource, own ops.Source) 
 			// A key can take its source from a synonym, and then it is not itself set.
 			if setting.Source == own && entry.Value != nil && (len(setting.Chain) == 0 || setting.Chain[0].Key == entry.Name) {
 				configs[entry.Name] = setting.Value
+				// A broker names an override as the source a moment before it takes the new value, and
+				// meanwhile gives the old one, such as the cluster's default. The synonym is never behind.
+				if own == ops.FromBroker && len(setting.Chain) > 0 {
+					configs[entry.Name] = setting.Chain[0].Value
+				}
 			}
 		}
 		settings[entry.Name] = setting

@@ -13,8 +13,6 @@ import (
 	"kops/ops"
 )
 
-const offsetsTopic = "__consumer_offsets"
-
 // groupSet is the groups of one coordinator, by name.
 type groupSet map[string]*ops.Group
 
@@ -64,7 +62,7 @@ func (r *reading) readGroups(ctx context.Context) {
 
 // checkListing says why the brokers' lists may leave groups out without a word.
 func (r *reading) checkListing(ctx context.Context) error {
-	if topic := r.visible[offsetsTopic]; topic != nil {
+	if topic := r.visible[ops.OffsetsTopic]; topic != nil {
 		for i := range topic.Partitions {
 			if partition := &topic.Partitions[i]; partition.IsOffline() {
 				return fmt.Errorf("%s is offline, so its groups have no coordinator", topic.Key(partition))

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,13 +41,18 @@ type lease struct {
 	member      string
 	generation  int32
 
-	mutex     sync.Mutex
-	heldUntil time.Time
+	mutex sync.Mutex
+	// renewedAt is when the last request that kept the session left. It is zero once the lock is known to be gone.
+	renewedAt time.Time
 	lost      error
 }
 
 // Lock implements ops.Cluster.
 func (c *Cluster) Lock(ctx context.Context, holder ops.LockHolder) (ops.Lease, error) {
+	exists, err := c.hasOffsetsTopic(ctx)
+	if !exists {
+		return nil, cmp.Or(err, ops.ErrNoOffsetsTopic)
+	}
 	l := &lease{cluster: c, holder: holder, stopped: make(chan struct{})}
 	for giveUp := time.Now().Add(lockPatience); ; {
 		err := l.join(ctx)
@@ -118,7 +124,7 @@ func (l *lease) renew(sentAt time.Time, err error) error {
 	if err == nil {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
-		l.heldUntil, l.lost = sentAt.Add(lockSession), nil
+		l.renewedAt, l.lost = sentAt, nil
 	}
 	return err
 }
@@ -143,7 +149,7 @@ func (l *lease) keep(ctx context.Context) {
 		err := l.heartbeat(ctx)
 		if err != nil && !errors.Is(err, kerr.FencedInstanceID) {
 			if errors.Is(err, kerr.UnknownMemberID) {
-				l.fail(err, true)
+				l.fail(ops.ErrLockLapsed, true)
 			}
 			err = l.join(ctx)
 		}
@@ -165,7 +171,7 @@ func (l *lease) fail(err error, gone bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.lost = err; gone {
-		l.heldUntil = time.Time{}
+		l.renewedAt = time.Time{}
 	}
 }
 
@@ -173,10 +179,10 @@ func (l *lease) Err() error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	switch {
-	case time.Now().Before(l.heldUntil):
+	case ops.Elapsed(l.renewedAt, time.Now()) < lockSession:
 		return nil
 	case l.lost == nil:
-		return errors.New("the lock was not renewed in time")
+		return ops.ErrLockLapsed
 	}
 	return l.lost
 }
@@ -225,8 +231,16 @@ func (c *Cluster) describeLock(ctx context.Context, coordinator string) (*ops.Lo
 }
 
 func (r *reading) readLock(ctx context.Context) {
-	if r.visible[offsetsTopic] == nil {
-		return // nobody can hold it, and a read must not create the topic
+	if r.visible[ops.OffsetsTopic] == nil {
+		exists, err := r.hasOffsetsTopic(ctx)
+		if err != nil {
+			r.miss(ops.PartLock, "", err)
+			return
+		}
+		if !exists {
+			r.write(func(s *ops.Snapshot) { s.LacksOffsetsTopic = true })
+			return // nobody can hold it, and a read must not create the topic
+		}
 	}
 	coordinator, err := r.findCoordinator(ctx, lockGroup)
 	var holder *ops.LockHolder

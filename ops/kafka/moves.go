@@ -15,6 +15,7 @@ func init() {
 	perform((*Cluster).move)
 	perform((*Cluster).cancelMoves)
 	perform((*Cluster).moveLogs)
+	perform((*Cluster).cancelLogMoves)
 	perform((*Cluster).elect)
 	perform((*Cluster).electUnclean)
 }
@@ -119,6 +120,14 @@ func (c *Cluster) moveLogs(ctx context.Context, moves []ops.MoveLog) []error {
 		}
 	})
 	return errs
+}
+
+func (c *Cluster) cancelLogMoves(ctx context.Context, cancels []ops.CancelLogMove) []error {
+	moves := make([]ops.MoveLog, len(cancels))
+	for i, cancel := range cancels {
+		moves[i] = ops.MoveLog{TopicPartition: cancel.TopicPartition, Broker: cancel.Broker, To: cancel.Dir}
+	}
+	return c.moveLogs(ctx, moves)
 }
 
 func (c *Cluster) alterLogDir(ctx context.Context, id ops.BrokerID, path string, keys []ops.TopicPartition) []error {

@@ -47,6 +47,9 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 		}
 	}
 	readers.Wait()
+	r.addTopicsChangingDir(ctx)
+	r.readMinISRRule(ctx)
+	r.readRecovery(ctx)
 	if scope.Parts&ops.PartControllers != 0 {
 		r.readControllers(ctx)
 	}

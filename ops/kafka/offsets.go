@@ -127,7 +127,7 @@ func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition
 		}
 		var collecting sync.Mutex
 		inParallel(led, func(id ops.BrokerID, keys []ops.TopicPartition) {
-			fromLeader := c.askLeader(ctx, id, keys, wanted, allowed)
+			fromLeader := c.askReplica(ctx, id, consumerReplica, keys, wanted, allowed)
 			collecting.Lock()
 			defer collecting.Unlock()
 			maps.Copy(answers, fromLeader)
@@ -149,8 +149,11 @@ func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition
 	}
 }
 
-func (c *Cluster) askLeader(ctx context.Context, id ops.BrokerID, keys []ops.TopicPartition, wanted map[ops.TopicPartition]int64, allowed versions) map[ops.TopicPartition]offsetAnswer {
+func (c *Cluster) askReplica(
+	ctx context.Context, id ops.BrokerID, askedAs int32, keys []ops.TopicPartition, wanted map[ops.TopicPartition]int64, allowed versions,
+) map[ops.TopicPartition]offsetAnswer {
 	request := kmsg.NewPtrListOffsetsRequest()
+	request.ReplicaID = askedAs
 	for name, partitions := range byTopic(keys) {
 		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
 		for _, partition := range partitions {

@@ -41,6 +41,10 @@ func (c *Cluster) createTopic(ctx context.Context, create ops.CreateTopic, valid
 	for _, key := range slices.Sorted(maps.Keys(create.Configs)) {
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: create.Configs.Value(key)})
 	}
+	return c.sendCreateTopic(ctx, topic, validateOnly)
+}
+
+func (c *Cluster) sendCreateTopic(ctx context.Context, topic kmsg.CreateTopicsRequestTopic, validateOnly bool) error {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	request.Topics, request.TimeoutMillis, request.ValidateOnly = append(request.Topics, topic), brokerTimeoutMillis, validateOnly
 	// Version 0 would drop ValidateOnly, and create the topic.

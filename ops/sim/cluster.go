@@ -31,12 +31,15 @@ type Cluster struct {
 	// hooks holds nil for a call that is still running.
 	hooks map[string]*ops.HookEnd
 	hosts map[ops.BrokerID]*host
+	// logEnds holds the log end offset of each replica that has missed a write.
+	logEnds map[ops.TopicPartition]map[ops.BrokerID]int64
 }
 
 // New returns a cluster that starts as the snapshot shows. The snapshot is left untouched.
 func New(seed *ops.Snapshot) *Cluster {
 	c := &Cluster{state: *Clone(seed), topics: map[string]*ops.Topic{}, troubled: map[string]int{}}
 	c.hooks, c.hosts = map[string]*ops.HookEnd{}, map[ops.BrokerID]*host{}
+	c.logEnds = map[ops.TopicPartition]map[ops.BrokerID]int64{}
 	if c.state.Time.IsZero() {
 		c.state.Time = time.Now()
 	}
@@ -50,6 +53,10 @@ func New(seed *ops.Snapshot) *Cluster {
 		if partition.IsTroubled() {
 			c.troubled[topic.Name]++
 			c.resumeCopies(topic, partition)
+		}
+		// In a copy of a live cluster, an offset that was not told stays unknown.
+		if partition.IsOffline() && seed.Asked == 0 {
+			c.noteLogEnds(topic.Key(partition), partition)
 		}
 	}
 	return c
@@ -100,6 +107,7 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 			}
 		}
 	}
+	view.Topics = c.withoutLogsOfDownBrokers(view.Topics)
 	if scope.Groups != nil {
 		view.Groups = nil
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(scope.Groups))) {
@@ -147,7 +155,9 @@ func (c *Cluster) edit(topic *ops.Topic, partition *ops.Partition, change func()
 	if partition.IsTroubled() {
 		c.troubled[topic.Name]--
 	}
+	wasOffline := partition.IsOffline()
 	change()
+	c.keepRecovery(topic, partition, wasOffline)
 	if partition.IsTroubled() {
 		c.troubled[topic.Name]++
 	}

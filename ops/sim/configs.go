@@ -100,6 +100,7 @@ func (c *Cluster) setConfig(change ops.SetConfig) ops.Result {
 			c.inherit(&c.state.Brokers[i], ops.FromBrokerDefault, change)
 		}
 	}
+	c.clearELR(change)
 	return applied
 }
 

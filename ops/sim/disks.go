@@ -97,3 +97,26 @@ func (c *Cluster) dropLogs(partition *ops.Partition, id ops.BrokerID) {
 		return log.Broker == id
 	})
 }
+
+// withoutLogsOfDownBrokers hides which directory a replica is in, and any future replica, since only the broker itself tells those.
+func (c *Cluster) withoutLogsOfDownBrokers(topics []*ops.Topic) []*ops.Topic {
+	silent := map[ops.BrokerID]bool{}
+	for _, broker := range c.state.Brokers {
+		if broker.Down && len(broker.LogDirs) > 1 {
+			silent[broker.ID] = true
+		}
+	}
+	if len(silent) == 0 {
+		return topics
+	}
+	shown := make([]*ops.Topic, len(topics))
+	for i, topic := range topics {
+		shown[i] = new(*topic)
+		shown[i].Partitions = slices.Clone(topic.Partitions)
+		for j := range shown[i].Partitions {
+			partition := &shown[i].Partitions[j]
+			partition.Logs = slices.DeleteFunc(slices.Clone(partition.Logs), func(log ops.Log) bool { return silent[log.Broker] })
+		}
+	}
+	return shown
+}

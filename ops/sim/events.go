@@ -11,7 +11,7 @@ import (
 // catchUpTime is how long a broker that has started takes to rejoin its ISRs.
 const catchUpTime = 10 * time.Second
 
-// StopBroker takes a broker down. A partition keeps its last in-sync replica, and goes offline.
+// StopBroker takes a broker down. A partition that has no other replica in sync goes offline.
 func (c *Cluster) StopBroker(id ops.BrokerID) {
 	if broker := c.state.Broker(id); broker != nil {
 		broker.Down = true
@@ -86,9 +86,7 @@ func (c *Cluster) CatchUp(key ops.TopicPartition, id ops.BrokerID) {
 
 func (c *Cluster) leaveISR(topic *ops.Topic, partition *ops.Partition, id ops.BrokerID) {
 	c.edit(topic, partition, func() {
-		if len(partition.ISR) > 1 {
-			partition.ISR = ops.Without(partition.ISR, []ops.BrokerID{id})
-		}
+		c.shrinkISR(topic, partition, id)
 		c.keepLeader(partition)
 	})
 }

@@ -14,6 +14,9 @@ type lease struct {
 
 // Lock implements ops.Cluster.
 func (c *Cluster) Lock(_ context.Context, holder ops.LockHolder) (ops.Lease, error) {
+	if c.state.LacksOffsetsTopic {
+		return nil, ops.ErrNoOffsetsTopic
+	}
 	if held := c.state.Lock; held != nil && held.Seat != holder.Seat {
 		return nil, &ops.LockedError{Holder: *held}
 	}
@@ -42,4 +45,10 @@ func (l *lease) Release(context.Context) {
 	if l.cluster.state.Lock == &l.holder {
 		l.cluster.state.Lock = nil
 	}
+}
+
+// CreateOffsetsTopic implements ops.Cluster. The topic's replicas are left out, since they are empty and on brokers that stay.
+func (c *Cluster) CreateOffsetsTopic(context.Context, []ops.Broker) error {
+	c.state.LacksOffsetsTopic = false
+	return nil
 }

@@ -10,6 +10,7 @@ func init() {
 	simulate((*Cluster).move)
 	simulate((*Cluster).cancelMove)
 	simulate((*Cluster).moveLog)
+	simulate((*Cluster).cancelLogMove)
 	simulate((*Cluster).elect)
 	simulate((*Cluster).electUnclean)
 }
@@ -59,16 +60,33 @@ func (c *Cluster) checkReplicas(replicas []ops.BrokerID) ops.Result {
 
 // completeMove ends a move if the controller would.
 func (c *Cluster) completeMove(partition *ops.Partition) {
-	const firstStrictLevel, firstLenientLevel = 20, 30 // Kafka 3.8 and 4.3
-	target := partition.Target()
-	level, kraft := c.state.Features[ops.MetadataVersion]
-	needsEveryTarget := !kraft || (level >= firstStrictLevel && level < firstLenientLevel) ||
-		(level >= firstLenientLevel && len(partition.Removing) > len(partition.Adding))
-	behind := len(ops.Without(target, partition.ISR))
-	if !partition.IsMoving() || len(ops.Without(partition.Adding, partition.ISR)) > 0 || behind == len(target) || (needsEveryTarget && behind > 0) {
+	if !partition.IsMoving() || len(ops.Without(partition.Adding, partition.ISR)) > 0 {
 		return
 	}
-	c.dropReplicas(partition, partition.Removing)
+	target := partition.Target()
+	behind := len(ops.Without(target, partition.ISR))
+	if behind == 0 || (behind < len(target) && !c.needsEveryTarget(partition)) {
+		c.dropReplicas(partition, partition.Removing)
+	}
+}
+
+// needsEveryTarget reports whether the controller completes a move only once all its target replicas are in
+// sync. That follows the controller's binaries, and not the metadata version. Where they are unknown, it assumes so.
+func (c *Cluster) needsEveryTarget(partition *ops.Partition) bool {
+	firstStrict, firstLenient := ops.Release{Major: 3, Minor: 8}, ops.Release{Major: 4, Minor: 3}
+	if c.state.IsZooKeeper() {
+		return true
+	}
+	id := c.state.ActiveController()
+	release := c.state.ReleaseOf(ops.Node{ID: id, Broker: c.state.IsUp(id), Controller: true})
+	if release == (ops.Release{}) {
+		// No controller is older than the metadata version.
+		release = ops.ReleaseOfLevel(max(firstStrict.Level(), c.state.Features[ops.MetadataVersion]))
+	}
+	if release.Compare(firstLenient) >= 0 {
+		return len(partition.Removing) > len(partition.Adding)
+	}
+	return release.Compare(firstStrict) >= 0
 }
 
 func (c *Cluster) dropReplicas(partition *ops.Partition, dropped []ops.BrokerID) {
@@ -90,6 +108,7 @@ func (c *Cluster) keepLeader(partition *ops.Partition) {
 	if i := slices.IndexFunc(partition.Replicas, canLead); i >= 0 {
 		partition.Leader = partition.Replicas[i]
 	}
+	c.electFromELR(partition)
 }
 
 func (c *Cluster) cancelMove(cancel ops.CancelMove) ops.Result {
@@ -113,6 +132,8 @@ func (c *Cluster) moveLog(move ops.MoveLog) ops.Result {
 		return deferred("%s is not available on broker %d", move.TopicPartition, move.Broker)
 	case c.dirFor(move.Broker, move.To) != move.To:
 		return rejected("broker %d has no directory %s", move.Broker, move.To)
+	case c.state.Broker(move.Broker).IsDirCordoned(move.To):
+		return rejected("%s of broker %d is cordoned", move.To, move.Broker)
 	}
 	c.edit(topic, partition, func() {
 		if future := partition.FutureLog(move.Broker); future != nil {
@@ -128,6 +149,10 @@ func (c *Cluster) moveLog(move ops.MoveLog) ops.Result {
 		}
 	})
 	return applied
+}
+
+func (c *Cluster) cancelLogMove(cancel ops.CancelLogMove) ops.Result {
+	return c.moveLog(ops.MoveLog{TopicPartition: cancel.TopicPartition, Broker: cancel.Broker, To: cancel.Dir})
 }
 
 func (c *Cluster) elect(elect ops.Elect) ops.Result {
@@ -152,7 +177,12 @@ func (c *Cluster) electUnclean(elect ops.ElectUnclean) ops.Result {
 	case candidate == ops.NoLeader:
 		return deferred("no replica of %s is up", elect.TopicPartition)
 	}
-	c.edit(topic, partition, func() { partition.Leader, partition.ISR = candidate, []ops.BrokerID{candidate} })
+	c.edit(topic, partition, func() {
+		if end, known := partition.LogEnd(candidate); known {
+			partition.StartOffset, partition.EndOffset = min(partition.StartOffset, end), end
+		}
+		partition.Leader, partition.ISR, partition.Recovery = candidate, []ops.BrokerID{candidate}, nil
+	})
 	c.After(catchUpTime, c.catchUpAfterStart(candidate))
 	return applied
 }

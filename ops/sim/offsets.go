@@ -50,6 +50,7 @@ func (c *Cluster) EditGroup(name string, change func(*ops.Group)) { change(c.ens
 // SetLogRange moves a partition's start and end, as retention and producers do.
 func (c *Cluster) SetLogRange(key ops.TopicPartition, start, end int64) {
 	if _, partition := c.partition(key); partition != nil {
+		c.fallBehind(key, partition)
 		partition.StartOffset, partition.EndOffset = start, end
 	}
 }

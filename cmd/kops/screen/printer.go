@@ -40,7 +40,8 @@ func (s Styled) String() string { return s.Text }
 
 // Printer writes lines to one stream.
 type Printer struct {
-	out io.Writer
+	out   io.Writer
+	spool *Spool
 	// width is 0 unless the stream is a terminal.
 	width  int
 	colour bool
@@ -53,8 +54,8 @@ type Printer struct {
 }
 
 // New returns a printer that uses colour and wrapping on a terminal only.
-func New(out io.Writer, program string) *Printer {
-	p := &Printer{out: out, program: program}
+func New(out io.Writer, spool *Spool, program string) *Printer {
+	p := &Printer{out: out, spool: spool, program: program}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		const narrowest, usual = 40, 80
 		if p.width, _, _ = term.GetSize(int(file.Fd())); p.width < narrowest {
@@ -110,7 +111,7 @@ func (p *Printer) write(text string) {
 	if p.statusShown {
 		text, p.statusShown = "\r\x1b[K"+text, false
 	}
-	_, _ = io.WriteString(p.out, text) // a run must go on when its reader has gone away
+	_ = p.spool.Write(p.out, []byte(text)) // a reader that has gone away cannot be told so
 }
 
 // Linef writes a line. Arguments other than plain numbers are escaped, so format them with %s.
