@@ -141,7 +141,10 @@ func guardNewPartitions(s *Snapshot, topic string, count, factor int) []Finding 
 	case len(unlabelled) > 0:
 		findings = append(findings, CodeRacksShared.On(topic, "these brokers have no rack, so Kafka cannot keep replicas apart: %s", JoinBrokers(unlabelled)))
 	case len(racks) < factor:
-		findings = append(findings, CodeRacksShared.On(topic, "topic %s has %s a partition, and the brokers are in %s: %s", topic, Count(factor, "replica"), Count(len(racks), "rack"), strings.Join(names, ", ")))
+		// Kafka can do worse than the best spread: it also places replicas on fenced brokers.
+		survivors := s.receivingSpread().BestSurvivors(factor)
+		findings = append(findings, CodeRacksShared.On(topic, "topic %s has %s a partition, and the brokers are in %s: %s; losing the fullest would leave at most %s",
+			topic, Count(factor, "replica"), Count(len(racks), "rack"), strings.Join(names, ", "), Count(survivors, "replica")))
 	}
 	added, usage := map[BrokerID]int{}, Usage(s)
 	for replicas := range Stripe(s, count, factor) {

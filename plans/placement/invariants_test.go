@@ -70,19 +70,21 @@ func (c cluster) faultInMove(m ops.Move) string {
 	return ""
 }
 
-// faultInRacks returns how a move narrows rack spread beyond what the request allows, or "".
+// faultInRacks returns how a move loses more to a rack's failure than the request allows, or "".
 func (c cluster) faultInRacks(r placement.Request, m ops.Move) string {
-	known := slices.DeleteFunc(slices.Clone(m.From), func(id ops.BrokerID) bool { return !c.IsUp(id) && c.Broker(id).Rack == "" })
-	if c.RackCount(m.To) >= min(c.RackCount(known), len(m.To)) {
+	_, p := c.Partition(m.TopicPartition)
+	lowers := c.lowersSurvivors(p, m.To)
+	switch {
+	case lowers != c.guardBlocksRacks(m):
+		return "the guard and the test disagree about its racks"
+	case !lowers:
 		return ""
-	}
-	if !r.AllowFewerRacks {
-		return "it spans fewer racks"
-	}
-	for _, b := range c.Brokers {
-		if b.CanReceive() && !c.mustLeave(r)(b.ID) && c.RackCount(append(slices.Clone(m.To), b.ID)) > c.RackCount(m.To) {
-			return "it leaves out a rack that remains"
-		}
+	case !r.AllowFewerRacks:
+		return "a rack's failure would leave fewer replicas"
+	case p.IsTroubled():
+		return ""
+	case c.survivors(m.To) < c.bestSurvivors(c.receivers(r), len(m.To)):
+		return "other brokers would lose less to a rack's failure"
 	}
 	return ""
 }

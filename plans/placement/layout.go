@@ -14,6 +14,7 @@ const none = -1
 // layout is the working copy of a cluster's placement. It names brokers and
 // racks by index, and a position in a replica list is a slot.
 type layout struct {
+	snapshot   *ops.Snapshot
 	request    Request
 	brokers    []broker
 	partitions []partition
@@ -66,7 +67,7 @@ type partition struct {
 }
 
 func newLayout(s *ops.Snapshot, r Request) (*layout, error) {
-	l := &layout{request: r}
+	l := &layout{snapshot: s, request: r}
 	index := make(map[ops.BrokerID]int, len(s.Brokers))
 	for i := range s.Brokers {
 		index[s.Brokers[i].ID] = i

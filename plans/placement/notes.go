@@ -40,8 +40,12 @@ func (l *layout) partitionNotes(remarkOn func(*partition) string) []string {
 
 // rackLossOf is a remark of its own, so that no other can hide it.
 func (l *layout) rackLossOf(p *partition) string {
-	if l.request.AllowFewerRacks && l.losesRacks(p) {
-		return "Placed %s on fewer racks than now: no broker that can take a replica remains in another rack."
+	switch {
+	case !p.topic.inScope || !l.mustChange(p):
+	case l.guardRefuses(p, p.replicas):
+		return "The failure of a rack will leave fewer replicas of %s than now: too few brokers remain in other racks."
+	case l.lowersSurvivors(p):
+		return "The repair of %s cannot restore the rack spread: too few brokers in other racks can take a replica."
 	}
 	return ""
 }

@@ -29,9 +29,9 @@ type Request struct {
 	// ThrottleAware makes a drain even out the bytes that brokers receive,
 	// which sets its duration, rather than the bytes that they end with.
 	ThrottleAware bool
-	// AllowFewerRacks plans a request that leaves a partition fewer racks than
-	// it spans now, such as a drain of a rack's only broker, instead of refusing
-	// it. The partition still spans every rack that remains.
+	// AllowFewerRacks plans a request after which a rack's failure would leave
+	// a partition fewer replicas, such as a drain of a rack's only broker, instead
+	// of refusing it. The loss is still the least that the remaining brokers allow.
 	AllowFewerRacks bool
 }
 

@@ -145,6 +145,8 @@ func TestDrainSpreadsItsTraffic(t *testing.T) {
 // BenchmarkPlan reports each plan's scores beside its time.
 func BenchmarkPlan(b *testing.B) {
 	all := scenarios
+	twoSites := shape{brokers: 24, empty: 6, racks: 2, partitions: 20_000, factors: []int{4}}
+	all = append(all, scenario{"grow-24-to-30-in-two-racks", twoSites, nil})
 	for _, partitions := range []int{20_000, 200_000} {
 		grow := shape{brokers: 120, empty: 30, racks: 3, partitions: partitions, factors: three}
 		all = append(all, scenario{fmt.Sprint("grow-120-to-150-with-", partitions), grow, nil})

@@ -5,30 +5,20 @@ import (
 	"slices"
 )
 
-// spread counts the known racks that these brokers span.
-func (l *layout) spread(brokers []int) int {
+// countInRack counts the brokers, but the one in a slot, that are in the rack.
+func (l *layout) countInRack(brokers []int, rack, exceptSlot int) int {
 	count := 0
-	for i, b := range brokers {
-		if rack := l.brokers[b].rack; rack != none && !l.inRack(brokers[:i], rack, none) {
+	for slot, b := range brokers {
+		if slot != exceptSlot && l.brokers[b].rack == rack {
 			count++
 		}
 	}
 	return count
 }
 
-// inRack reports whether any of the brokers, but the one in a slot, is in the rack.
-func (l *layout) inRack(brokers []int, rack, exceptSlot int) bool {
-	for slot, b := range brokers {
-		if slot != exceptSlot && l.brokers[b].rack == rack {
-			return true
-		}
-	}
-	return false
-}
-
-// sharesRack reports whether the slot's rack holds another replica.
-func (l *layout) sharesRack(p *partition, slot int) bool {
-	return l.inRack(p.replicas, l.brokers[p.replicas[slot]].rack, slot)
+// rackMates counts the partition's other replicas in the rack of a slot.
+func (l *layout) rackMates(p *partition, slot int) int {
+	return l.countInRack(p.replicas, l.brokers[p.replicas[slot]].rack, slot)
 }
 
 // canMove reports whether a replica may move to a broker for the sake of evenness.
@@ -36,68 +26,149 @@ func (l *layout) canMove(p *partition, slot, to int) bool {
 	if !l.brokers[to].open || p.holds(to) || slices.Contains(p.stale, to) {
 		return false
 	}
-	keepsSpread := !l.inRack(p.replicas, l.brokers[to].rack, slot) || l.sharesRack(p, slot)
-	return keepsSpread && l.fits(p, to) && l.affords(p, slot, to)
+	return l.keepsSpread(p, slot, to) && l.fits(p, to) && l.affords(p, slot, to)
 }
 
-// losesRacks reports whether the plan narrows a partition more than its factor forces.
-func (l *layout) losesRacks(p *partition) bool {
-	return l.spread(p.replicas) < min(l.spread(p.origin), len(p.replicas))
+// keepsSpread reports whether a replica would have no more others in its rack
+// after a move than before. Such a move never fills the fullest rack further,
+// so the guard accepts any number of them, and the search need not ask it.
+func (l *layout) keepsSpread(p *partition, slot, to int) bool {
+	joined := l.countInRack(p.replicas, l.brokers[to].rack, slot)
+	if joined > 0 && joined > l.rackMates(p, slot) {
+		return false
+	}
+	if p.isHealthy() {
+		return true
+	}
+	// The guard also compares the in-sync replicas alone, which those counts do not show.
+	moved := slices.Clone(p.replicas)
+	moved[slot] = to
+	return !l.guardRefuses(p, moved)
 }
 
-// unusedRacks counts the racks with an open broker and none of these brokers.
-func (l *layout) unusedRacks(brokers []int) int {
-	count := l.openRacks
-	for i, b := range brokers {
-		rack := l.brokers[b].rack
-		if rack != none && len(l.openByRack[rack]) > 0 && !l.inRack(brokers[:i], rack, none) {
-			count--
+// guardRefuses reports whether the guard of moves would refuse a replica list for its racks.
+func (l *layout) guardRefuses(p *partition, replicas []int) bool {
+	_, lost := l.snapshot.RackLoss(p.source, l.ids(replicas))
+	return lost
+}
+
+// lowersSurvivors reports whether a rack's failure would leave fewer replicas
+// after the plan than it did with all of them in sync. Only in a repair does the guard allow that.
+func (l *layout) lowersSurvivors(p *partition) bool {
+	return l.snapshot.RackChange(l.ids(p.origin), l.ids(p.replicas)).Lowers()
+}
+
+// couldSurviveMore reports whether, disks aside, other brokers would leave more replicas after a rack's failure.
+func (l *layout) couldSurviveMore(p *partition) bool {
+	usable := slices.Clone(l.open)
+	for _, b := range p.replicas {
+		if !l.brokers[b].open {
+			usable = append(usable, b)
 		}
 	}
-	return count
+	return l.survivors(p) < l.snapshot.RackSpread(l.ids(usable)).BestSurvivors(len(p.replicas))
 }
 
-// doubledSlot returns a slot that could move to widen the partition's spread, or none.
+func (l *layout) survivors(p *partition) int {
+	return l.snapshot.RackSpread(l.ids(p.replicas)).Survivors()
+}
+
+// fillsRacksEqually reports whether every rack with an open broker holds the
+// same number of the replicas, so that each can move only within its own.
+func (l *layout) fillsRacksEqually(p *partition) bool {
+	if l.openRacks == 0 || len(p.replicas)%l.openRacks != 0 {
+		return false
+	}
+	each := len(p.replicas) / l.openRacks
+	for rack, members := range l.openByRack {
+		if len(members) > 0 && l.countInRack(p.replicas, rack, none) != each {
+			return false
+		}
+	}
+	return true
+}
+
+// freeInRack counts the rack's open brokers that are not among these.
+func (l *layout) freeInRack(brokers []int, rack int) int {
+	free := len(l.openByRack[rack])
+	for _, b := range brokers {
+		if l.brokers[b].open && l.brokers[b].rack == rack {
+			free--
+		}
+	}
+	return free
+}
+
+// doubledSlot returns a slot in the fullest rack, if a rack with at least two
+// replicas fewer has a broker for it. Otherwise the spread is as even as it can be, and it returns none.
 func (l *layout) doubledSlot(p *partition) int {
-	if l.unusedRacks(p.replicas) == 0 {
+	best, bestMates := none, 0
+	for slot, b := range p.replicas {
+		mates := l.rackMates(p, slot)
+		if mates == 0 || !l.brokers[b].open {
+			continue
+		}
+		if mates > bestMates || mates == bestMates && l.fuller(b, p.replicas[best]) > 0 {
+			best, bestMates = slot, mates
+		}
+	}
+	if best == none {
 		return none
 	}
-	best := none
-	for slot, b := range p.replicas {
-		if l.brokers[b].open && l.sharesRack(p, slot) && (best == none || l.fuller(b, p.replicas[best]) > 0) {
-			best = slot
+	for rack := range l.openByRack {
+		if l.countInRack(p.replicas, rack, none) < bestMates && l.freeInRack(p.replicas, rack) > 0 {
+			return best
 		}
 	}
-	return best
+	return none
 }
 
-// widen moves one replica to a rack that the partition lacks, if it can.
+// widen moves one replica from the partition's fullest rack to its emptiest, if that makes them more even.
 func (l *layout) widen(p *partition, withinBudget bool) bool {
 	slot := l.doubledSlot(p)
 	if slot == none {
 		return false
 	}
 	to := l.receiver(p)
-	if to == none || l.inRack(p.replicas, l.brokers[to].rack, none) || withinBudget && !l.affords(p, slot, to) {
+	if to == none || l.countInRack(p.replicas, l.brokers[to].rack, none) >= l.rackMates(p, slot) {
 		return false
 	}
+	if withinBudget && !l.affords(p, slot, to) {
+		return false
+	}
+	from := p.replicas[slot]
+	wasRefused := l.guardRefuses(p, p.replicas)
 	l.move(p, slot, to)
+	// The broker may be one that is out of sync, and that a lower factor has dropped.
+	if !wasRefused && l.guardRefuses(p, p.replicas) {
+		l.move(p, slot, from)
+		return false
+	}
 	return true
 }
 
-// repairRacks widens every partition that it can. The smallest go first, so
-// that a budget repairs the most.
+// repairRacks evens the racks of every partition that it can. So that a budget
+// does the most good, those that would survive a rack's failure better go
+// first, and among them the smallest.
 func (l *layout) repairRacks() {
-	var narrow []*partition
+	var exposed, narrow []*partition
+	receivers := l.snapshot.RackSpread(l.ids(l.open))
 	for i := range l.partitions {
-		if p := &l.partitions[i]; !p.locked && p.isHealthy() && l.doubledSlot(p) != none {
+		p := &l.partitions[i]
+		switch {
+		case p.locked || !p.isHealthy() || l.doubledSlot(p) == none:
+		case l.survivors(p) < receivers.BestSurvivors(len(p.replicas)):
+			exposed = append(exposed, p)
+		default:
 			narrow = append(narrow, p)
 		}
 	}
-	slices.SortStableFunc(narrow, func(a, b *partition) int { return cmp.Compare(a.sizeBytes, b.sizeBytes) })
-	for _, p := range narrow {
-		for widened := true; widened; {
-			widened = l.widen(p, true)
+	for _, partitions := range [][]*partition{exposed, narrow} {
+		slices.SortStableFunc(partitions, func(a, b *partition) int { return cmp.Compare(a.sizeBytes, b.sizeBytes) })
+		for _, p := range partitions {
+			for widened := true; widened; {
+				widened = l.widen(p, true)
+			}
 		}
 	}
 }

@@ -51,10 +51,11 @@ func (o obstacle) explain(p *partition) (problem, remedy string) {
 		return fmt.Sprintf("the replication factor would be below %s (%d), which stops acks=all writes", ops.MinISRKey, p.topic.MinISR()),
 			"lower " + ops.MinISRKey + " first, or keep more replicas"
 	case tooFewRacks:
-		return "the brokers that remain span fewer racks than the replicas do now",
-			"add a broker in the rack that would be lost, or accept the loss with --allow-fewer-racks"
+		return "on the brokers that remain, the failure of a rack would leave fewer replicas than now",
+			"add a broker in the rack that loses one, or accept the loss with --allow-fewer-racks"
 	case replacementRack:
-		return "the replacement would leave the replicas on fewer racks than now", "choose a replacement in the same rack, or drain without one"
+		return "with the replacement, the failure of a rack would leave fewer replicas",
+			"choose a replacement in the same rack, or drain without one"
 	case replacementFull:
 		return "the replacement would fill beyond " + ceiling, "choose a replacement with more room, or drain without one"
 	case disksFull:

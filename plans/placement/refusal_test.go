@@ -21,9 +21,9 @@ func TestRefusals(t *testing.T) {
 		{"only 2 brokers can hold", "---", nil, request{Drain: ids{3}}},
 		{"only 3 brokers can hold", "---", nil, request{ReplicationFactor: 4}},
 		{"only 2 brokers can hold", "---", nil, request{Drain: ids{3}, ReplaceWith: ids{1}}},
-		{"span fewer racks", "abca", nil, request{Drain: ids{3}}},
-		{"replacement would leave the replicas on fewer racks", "abcac", nil, request{Drain: ids{3}, ReplaceWith: ids{4}}},
-		{"replacement would leave the replicas on fewer racks", "abcac", nil, request{Drain: ids{3}, ReplaceWith: ids{4}, AllowFewerRacks: true}},
+		{"on the brokers that remain, the failure of a rack", "abca", nil, request{Drain: ids{3}}},
+		{"with the replacement, the failure of a rack", "abcac", nil, request{Drain: ids{3}, ReplaceWith: ids{4}}},
+		{"with the replacement, the failure of a rack", "abcac", nil, request{Drain: ids{3}, ReplaceWith: ids{4}, AllowFewerRacks: true}},
 		{"every broker that could take a replica would fill", "abcca", fillFourth, request{Drain: ids{3}, AllowFewerRacks: true}},
 		{"replacement would fill beyond 90%", "-----", fillFourth, request{Drain: ids{3}, ReplaceWith: ids{4}}},
 		{"every broker that could take a replica would fill", "----", fillFourth, request{Drain: ids{3}}},
@@ -61,7 +61,7 @@ func TestLosingARackNeedsPermission(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		request.AllowFewerRacks = true
-		wantNote(t, c.run(t, request), "Placed 4 partitions (orders-0, orders-1, orders-2, orders-3) on fewer racks")
+		wantNote(t, c.run(t, request), "will leave fewer replicas of 4 partitions (orders-0, orders-1, orders-2, orders-3)")
 	}
 }
 

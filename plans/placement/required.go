@@ -80,15 +80,12 @@ func (l *layout) reshape(p *partition) obstacle {
 		}
 		l.add(p, to)
 	}
-	for l.losesRacks(p) {
-		// Dropping a stale replica can cost a rack, which a copy must win back.
-		if len(p.replicas) < len(p.origin) && l.widen(p, false) {
-			continue
-		}
-		if cause := l.rackObstacle(p); cause != tooFewRacks || !l.request.AllowFewerRacks {
-			return cause
-		}
-		break
+	// Dropping a stale or leaving replica can leave the racks uneven, which a copy must mend.
+	for widened := len(p.replicas) < len(p.origin); widened; {
+		widened = l.lowersSurvivors(p) && l.widen(p, false)
+	}
+	if cause := l.rackObstacle(p); cause != noObstacle {
+		return cause
 	}
 	if !slices.ContainsFunc(p.replicas, p.canLead) {
 		return onlyStale
@@ -122,7 +119,7 @@ func (l *layout) spareSlot(p *partition) int {
 			compareBools(l.brokers[b].Down, l.brokers[held].Down),
 			compareBools(slices.Contains(p.stale, b), slices.Contains(p.stale, held)),
 			compareBools(l.brokers[b].mustVacate(), l.brokers[held].mustVacate()),
-			compareBools(l.sharesRack(p, slot), l.sharesRack(p, best)),
+			cmp.Compare(l.rackMates(p, slot), l.rackMates(p, best)),
 			l.fuller(b, held),
 		) >= 0 {
 			best = slot
@@ -135,14 +132,12 @@ func (l *layout) spareSlot(p *partition) int {
 // rack spread and to leaving room for the rest; the search evens the load later.
 func (l *layout) receiver(p *partition) int {
 	best, bestRank := none, 0
+	rackRanks := l.rackRanks(p)
 	for _, b := range l.open {
 		if p.holds(b) || !l.fits(p, b) {
 			continue
 		}
-		rank := 0
-		if l.inRack(p.replicas, l.brokers[b].rack, none) {
-			rank += 4
-		}
+		rank := 4 * rackRanks[l.brokers[b].rack]
 		if slices.Contains(p.stale, b) {
 			rank += 2
 		}
@@ -154,6 +149,31 @@ func (l *layout) receiver(p *partition) int {
 		}
 	}
 	return best
+}
+
+// rackRanks orders the racks for one more replica: the lowest rank is the best,
+// and goes to the rack that holds the fewest. While a stale replica stays, a rack
+// that has lost one in sync comes first, since the stale one cannot stand in for it.
+func (l *layout) rackRanks(p *partition) []int {
+	ranks := make([]int, len(l.openByRack))
+	for rack := range ranks {
+		ranks[rack] = l.countInRack(p.replicas, rack, none)
+	}
+	if p.isHealthy() {
+		return ranks
+	}
+	isStale := func(b int) bool { return slices.Contains(p.stale, b) }
+	inSyncBefore := slices.DeleteFunc(slices.Clone(p.origin), isStale)
+	inSyncNow := slices.DeleteFunc(slices.Clone(p.replicas), isStale)
+	step := len(p.replicas) + 1
+	for rack := range ranks {
+		inSync := l.countInRack(inSyncNow, rack, none)
+		ranks[rack] = step*ranks[rack] + inSync
+		if inSync >= l.countInRack(inSyncBefore, rack, none) {
+			ranks[rack] += step * step
+		}
+	}
+	return ranks
 }
 
 // fuller orders two brokers by the room they have left, then by replica count.
@@ -173,15 +193,22 @@ func (l *layout) shortage(p *partition) obstacle {
 	return tooFewBrokers
 }
 
-// rackObstacle tells why a partition ended on fewer racks.
+// rackObstacle tells why the partition's new racks cannot be accepted, if they
+// cannot. AllowFewerRacks accepts only a loss that no other broker would avoid.
 func (l *layout) rackObstacle(p *partition) obstacle {
+	refused := l.guardRefuses(p, p.replicas)
+	avoidable := l.lowersSurvivors(p) && l.couldSurviveMore(p)
 	switch {
-	case l.unusedRacks(p.replicas) == 0:
-		return tooFewRacks
-	case len(l.request.ReplaceWith) > 0:
+	case avoidable && len(l.request.ReplaceWith) > 0:
 		return replacementRack
+	case !refused:
+		return noObstacle
+	case avoidable:
+		return disksFull
+	case l.request.AllowFewerRacks:
+		return noObstacle
 	}
-	return disksFull
+	return tooFewRacks
 }
 
 func compareBools(a, b bool) int {

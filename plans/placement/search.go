@@ -136,8 +136,7 @@ func (s *search) sweep() (moved int) {
 }
 
 func (s *search) visit(p *partition) (moved int) {
-	// With one replica in each rack, a replica can move only within its own.
-	onePerRack := len(p.replicas) == s.openRacks && s.unusedRacks(p.replicas) == 0
+	staysInRack := s.fillsRacksEqually(p)
 	for slot, from := range p.replicas {
 		var candidates []int
 		switch {
@@ -145,7 +144,7 @@ func (s *search) visit(p *partition) (moved int) {
 			if !s.tradesPlaces(p, slot) {
 				continue
 			}
-		case onePerRack:
+		case staysInRack:
 			candidates = s.openByRack[s.brokers[from].rack]
 		default:
 			candidates = s.open

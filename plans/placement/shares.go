@@ -66,19 +66,30 @@ func newLimits(l *layout, mayMove func(*partition, int) bool, amountOf func(*par
 }
 
 // addToRacks applies the rack rule to the movable replicas of one partition.
+// They fill the racks to one level, and any that are left over go one above it.
 func (m *limits) addToRacks(staying []int, moving int, amount float64) {
 	l := m.layout
-	unused := l.unusedRacks(staying)
-	spare := max(0, moving-unused)
-	for rack, members := range l.openByRack {
-		most := spare
-		if len(members) > 0 && moving > 0 && !l.inRack(staying, rack, none) {
-			most++
-			if moving >= unused {
-				m.racks[rack].least += amount
-			}
+	taken := func(rack, level int) int {
+		return max(0, min(level-l.countInRack(staying, rack, none), l.freeInRack(staying, rack)))
+	}
+	level, placed := 0, 0
+	for placed < moving && level < len(staying)+moving {
+		next := 0
+		for rack := range l.openByRack {
+			next += taken(rack, level+1)
 		}
-		m.racks[rack].most += amount * float64(min(most, len(members)))
+		if next > moving {
+			break
+		}
+		level, placed = level+1, next
+	}
+	highest := level
+	if placed < moving {
+		highest++
+	}
+	for rack := range l.openByRack {
+		m.racks[rack].least += amount * float64(taken(rack, level))
+		m.racks[rack].most += amount * float64(taken(rack, highest))
 	}
 }
 
