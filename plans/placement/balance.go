@@ -25,6 +25,12 @@ func (l *layout) balance() outcome {
 		result.floorBytes = max(result.floorBytes, result.goals.deficitBytes(0))
 	} else {
 		result.goals = l.placeCopies()
+		// The search can drop a partition's last lagging replica, and only then can its racks be repaired.
+		placedBytes := l.copiedBytes
+		if len(l.request.Drain) == 0 && l.repairRacks() {
+			result.floorBytes += l.copiedBytes - placedBytes
+			result.goals = l.placeCopies()
+		}
 	}
 	result.needsSecondPlan = len(l.request.Drain) == 0 && !result.budgetSpent && l.wouldGainFromFreedRoom()
 	return result

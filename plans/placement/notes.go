@@ -41,7 +41,7 @@ func (l *layout) partitionNotes(remarkOn func(*partition) string) []string {
 // rackLossOf is a remark of its own, so that no other can hide it.
 func (l *layout) rackLossOf(p *partition) string {
 	switch {
-	case !p.topic.inScope || !l.mustChange(p):
+	case !p.topic.inScope || !l.mustChange(p) || l.keepsRacks(p):
 	case l.guardRefuses(p, p.replicas):
 		return "The failure of a rack will leave fewer replicas of %s than now: too few brokers remain in other racks."
 	case l.lowersSurvivors(p):

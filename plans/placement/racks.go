@@ -46,6 +46,21 @@ func (l *layout) keepsSpread(p *partition, slot, to int) bool {
 	return !l.guardRefuses(p, moved)
 }
 
+// keepsRacks reports whether the partition is in sync, and has as many replicas in each
+// rack as before the plan. Most are and do, which saves asking the guard about them.
+func (l *layout) keepsRacks(p *partition) bool {
+	if len(p.stale) > 0 || len(p.replicas) != len(p.origin) {
+		return false
+	}
+	for _, b := range p.origin {
+		rack := l.brokers[b].rack
+		if l.countInRack(p.replicas, rack, none) != l.countInRack(p.origin, rack, none) {
+			return false
+		}
+	}
+	return true
+}
+
 // guardRefuses reports whether the guard of moves would refuse a replica list for its racks.
 func (l *layout) guardRefuses(p *partition, replicas []int) bool {
 	_, lost := l.snapshot.RackLoss(p.source, l.ids(replicas))
@@ -149,8 +164,8 @@ func (l *layout) widen(p *partition, withinBudget bool) bool {
 
 // repairRacks evens the racks of every partition that it can. So that a budget
 // does the most good, those that would survive a rack's failure better go
-// first, and among them the smallest.
-func (l *layout) repairRacks() {
+// first, and among them the smallest. It reports whether it moved a replica.
+func (l *layout) repairRacks() (moved bool) {
 	var exposed, narrow []*partition
 	receivers := l.snapshot.RackSpread(l.ids(l.open))
 	for i := range l.partitions {
@@ -166,9 +181,10 @@ func (l *layout) repairRacks() {
 	for _, partitions := range [][]*partition{exposed, narrow} {
 		slices.SortStableFunc(partitions, func(a, b *partition) int { return cmp.Compare(a.sizeBytes, b.sizeBytes) })
 		for _, p := range partitions {
-			for widened := true; widened; {
-				widened = l.widen(p, true)
+			for l.widen(p, true) {
+				moved = true
 			}
 		}
 	}
+	return moved
 }

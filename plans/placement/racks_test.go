@@ -85,6 +85,18 @@ func TestABudgetFirstMendsWhatARackFailureWouldHurt(t *testing.T) {
 	c.wantSurvivors(t, 2)
 }
 
+func TestRacksAreMendedOnceALaggingReplicaIsDropped(t *testing.T) {
+	c := newCluster("babbabc")
+	orders := c.addTopic("orders", 4, 0, ids{4, 3, 6, 5}, ids{5, 6, 4, 1}, ids{4, 5, 3, 1}, ids{4, 1, 6, 3})
+	for i, megabytes := range []int64{781, 620, 168, 248} {
+		orders.Partitions[i].SizeBytes = megabytes * 1_000_000
+	}
+	c.kill(5)
+	dropFromISR(&orders.Partitions[2], 1)
+	dropFromISR(&orders.Partitions[3], 3)
+	checkProperties(t, c, placement.Request{ReplicationFactor: 3})
+}
+
 func TestShrinkingASiteBelowItsHalfNeedsPermission(t *testing.T) {
 	c := newCluster("ababa")
 	c.addTopic("orders", 4, gigabyte, ring(4, 4)...)
@@ -183,7 +195,7 @@ func TestPlansOnSitesPassTheGuard(t *testing.T) {
 func TestAdviceIsGivenExactlyWhereARebalanceDoesBetter(t *testing.T) {
 	forSiteClusters(t, func(t *testing.T, random chance, c cluster) {
 		c.Brokers[len(c.Brokers)-1].Cordoned = random.oneIn(3)
-		var advised, improvable []string
+		var advised []string
 		for _, finding := range ops.Advice(c.Snapshot) {
 			if finding.Code == ops.CodeRackFault {
 				advised = append(advised, finding.Subject)
@@ -197,7 +209,7 @@ func TestAdviceIsGivenExactlyWhereARebalanceDoesBetter(t *testing.T) {
 			}
 			return names
 		}
-		improvable = exposed()
+		improvable := exposed()
 		if !slices.Equal(advised, improvable) {
 			t.Errorf("the advice names %v; want %v", advised, improvable)
 		}

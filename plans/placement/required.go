@@ -196,6 +196,9 @@ func (l *layout) shortage(p *partition) obstacle {
 // rackObstacle tells why the partition's new racks cannot be accepted, if they
 // cannot. AllowFewerRacks accepts only a loss that no other broker would avoid.
 func (l *layout) rackObstacle(p *partition) obstacle {
+	if l.keepsRacks(p) {
+		return noObstacle
+	}
 	refused := l.guardRefuses(p, p.replicas)
 	avoidable := l.lowersSurvivors(p) && l.couldSurviveMore(p)
 	switch {
