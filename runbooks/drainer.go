@@ -80,7 +80,7 @@ func (r *drainer) drain(s *ops.Snapshot, h *History) Decision {
 		return Decision{Failure: err.Error()}
 	}
 	for _, finding := range ops.Guard(s, ops.Batch(moves), ops.NewJob(moves)) {
-		if finding.Code == ops.CodeFewerRacks && !h.Waived(finding) {
+		if finding.Code == ops.CodeFewerRacks && finding.Blocks() && !h.Waived(finding) {
 			moves, refusals = nil, append(refusals, finding)
 		}
 	}
