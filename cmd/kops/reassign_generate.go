@@ -20,7 +20,7 @@ var generateCommand = command{
 		{name: "replication-factor", usage: "give each partition `N` replicas"},
 		{name: "max-bytes", usage: "copy at most `SIZE`, where it helps the most"},
 		{name: "leaders-only", kind: switchFlag, usage: "even out leaders, which copies nothing"},
-		{name: "allow-fewer-racks", kind: switchFlag, usage: "plan a drain that loses a rack; executing it needs a waiver"},
+		{name: "allow-fewer-racks", kind: switchFlag, usage: "plan a drain that weakens the rack spread; executing it needs a waiver"},
 		{name: "throttle", usage: "estimate the time at `RATE` (default: 50MB/s)", env: throttleFlag.env},
 		{name: "out", usage: "save the plan to `FILE`"},
 	},
