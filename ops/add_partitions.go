@@ -83,7 +83,8 @@ func (a AddPartitions) guard(s *Snapshot) []Finding {
 	case a.To < now:
 		return []Finding{CodePartitionDecrease.On(a.Topic, "topic %s has %s, and %d were asked for", a.Topic, Count(now, "partition"), a.To)}
 	case now != a.From || now == 0:
-		return []Finding{CodePartitionChanged.On(a.Topic, "topic %s has %s, and the plan expects %d", a.Topic, Count(now, "partition"), a.From).WithRemedy("Plan again.")}
+		changed := CodePartitionChanged.On(a.Topic, "topic %s has %s, and the plan expects %d", a.Topic, Count(now, "partition"), a.From)
+		return []Finding{changed.WithRemedy("Plan again.")}
 	case topic.IsKafkasOwn():
 		return []Finding{CodeKafkasOwnTopic.On(a.Topic, "topic %s must keep its partition count", a.Topic)}
 	}
@@ -91,7 +92,8 @@ func (a AddPartitions) guard(s *Snapshot) []Finding {
 	findings := guardNewPartitions(s, a.Topic, a.To-a.From, len(topic.Partitions[0].Replicas))
 	for i := range topic.Partitions {
 		if partition := &topic.Partitions[i]; partition.IsMoving() {
-			findings = append(findings, CodeForeignMoves.OnPartition(topic.Key(partition), "is moving, so new partitions could get the wrong replication factor"))
+			findings = append(findings, CodeForeignMoves.OnPartition(topic.Key(partition),
+				"is moving, so new partitions could get the wrong replication factor"))
 		}
 	}
 	return findings
@@ -143,7 +145,8 @@ func guardNewPartitions(s *Snapshot, topic string, count, factor int) []Finding 
 	case len(racks) < factor:
 		// Kafka can do worse than the best spread: it also places replicas on fenced brokers.
 		survivors := s.receivingSpread().BestSurvivors(factor)
-		findings = append(findings, CodeRacksShared.On(topic, "topic %s has %s a partition, and the brokers are in %s: %s; losing the fullest would leave at most %s",
+		findings = append(findings, CodeRacksShared.On(topic,
+			"topic %s has %s a partition, and the brokers are in %s: %s; losing the fullest would leave at most %s",
 			topic, Count(factor, "replica"), Count(len(racks), "rack"), strings.Join(names, ", "), Count(survivors, "replica")))
 	}
 	added, usage := map[BrokerID]int{}, Usage(s)

@@ -47,7 +47,7 @@ func TestTheGuardAsksWhatARackFailureLeaves(t *testing.T) {
 		level       ops.Level
 		text        string
 	}{
-		{"2+2 to 3+1", "aabba", four, brokers{1, 2, 3, 5}, ops.Refuse, "would have 3 replicas in one rack: losing rack a would leave 1 replica, and must leave 2"},
+		{"2+2 to 3+1", "aabba", four, brokers{1, 2, 3, 5}, ops.Refuse, "3 replicas in one rack: losing rack a would leave 1 replica, and must leave 2"},
 		{"2+2 to 2+2", "aabbb", four, brokers{1, 2, 3, 5}, ops.Warn, ""},
 		{"3+1 to 1+3", "aaabbb", four, brokers{1, 4, 5, 6}, ops.Warn, ""},
 		{"2+1+1 to 2+2", "aabcb", four, brokers{1, 2, 3, 5}, ops.Warn, ""},

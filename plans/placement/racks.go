@@ -95,8 +95,9 @@ func (l *layout) fillsRacksEqually(p *partition) bool {
 		return false
 	}
 	each := len(p.replicas) / l.openRacks
-	for rack, members := range l.openByRack {
-		if len(members) > 0 && l.countInRack(p.replicas, rack, none) != each {
+	for slot, b := range p.replicas {
+		rack := l.brokers[b].rack
+		if rack == none || len(l.openByRack[rack]) == 0 || l.countInRack(p.replicas[:slot], rack, none) == each {
 			return false
 		}
 	}

@@ -145,12 +145,11 @@ func (r chance) siteCluster() cluster {
 }
 
 // addOutage kills a broker or a whole rack, and may make other replicas lag.
-func (r chance) addOutage(c cluster) (dead ids) {
+func (r chance) addOutage(c cluster) {
 	victim := c.Brokers[r.IntN(len(c.Brokers))]
 	wholeRack, rackUnknown := r.oneIn(3), r.oneIn(3)
 	for _, b := range c.Brokers {
 		if b.ID == victim.ID || wholeRack && b.Rack == victim.Rack {
-			dead = append(dead, b.ID)
 			c.kill(b.ID)
 			if rackUnknown {
 				c.Broker(b.ID).Rack = ""
@@ -162,7 +161,6 @@ func (r chance) addOutage(c cluster) (dead ids) {
 			dropFromISR(p, p.ISR[r.IntN(len(p.ISR))])
 		}
 	}
-	return dead
 }
 
 // forSiteClusters checks a property on a random cluster for each seed.
