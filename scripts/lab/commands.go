@@ -30,6 +30,7 @@ func upCommand() *cli.Command {
 			&cli.BoolFlag{Name: "combined", Usage: "make the first brokers the controllers"},
 			&cli.BoolFlag{Name: "dynamic-quorum", Usage: "let voters be added and removed"},
 			&cli.BoolFlag{Name: "zookeeper", Usage: "run Kafka 3 on ZooKeeper"},
+			&cli.BoolFlag{Name: "tiered", Usage: "turn tiered storage on, with a folder as the remote store"},
 			&cli.StringFlag{Name: "metadata-version", Usage: "older metadata or protocol `RELEASE` to start at"},
 			&cli.StringSliceFlag{Name: "listener", Usage: "further broker listener as `NAME:PROTOCOL`; may be repeated"},
 			propertyFlag(),
@@ -46,7 +47,7 @@ func up(c *cli.Context) error {
 		Dir: stateDir(c), Version: c.String("version"), MetadataVersion: c.String("metadata-version"),
 		Brokers: c.Int("brokers"), Racks: c.Int("racks"), LogDirs: c.Int("log-dirs"), Controllers: c.Int("controllers"),
 		Combined: c.Bool("combined"), DynamicQuorum: c.Bool("dynamic-quorum"), ZooKeeper: c.Bool("zookeeper"),
-		Properties: properties,
+		Tiered: c.Bool("tiered"), Properties: properties,
 	}
 	// The package would take zero for its default.
 	if min(options.Brokers, options.LogDirs, options.Controllers) < 1 {

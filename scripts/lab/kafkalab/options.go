@@ -40,6 +40,9 @@ type Options struct {
 	DynamicQuorum bool
 	// ZooKeeper runs Kafka 3 against one ZooKeeper server, in place of controllers.
 	ZooKeeper bool
+	// Tiered turns tiered storage on, with a folder as the remote store. A topic uses it
+	// once it sets remote.storage.enable. It needs Kafka 3.6 or later.
+	Tiered bool
 	// MetadataVersion starts the cluster at an older metadata release, such as "4.0".
 	// In ZooKeeper mode it pins inter.broker.protocol.version.
 	MetadataVersion string
@@ -126,6 +129,8 @@ func (o Options) supports(version string) error {
 		return fmt.Errorf("release %s has no ZooKeeper mode: use Kafka 3, such as %s", version, DefaultZooKeeperVersion)
 	case o.DynamicQuorum && !atLeast(version, "3.9.0"):
 		return fmt.Errorf("a dynamic quorum needs Kafka 3.9 or later, not %s", version)
+	case o.Tiered && !atLeast(version, firstTieredVersion):
+		return fmt.Errorf("tiered storage needs Kafka 3.6 or later, not %s", version)
 	}
 	return nil
 }

@@ -52,6 +52,9 @@ func (s *state) propertiesOf(n node, dir string) properties {
 	} else {
 		s.addQuorum(p, n)
 	}
+	if s.Options.Tiered {
+		s.addTieredStorage(p, n, dir)
+	}
 	maps.Copy(p, s.Options.Properties)
 	maps.Copy(p, n.Properties)
 	return p

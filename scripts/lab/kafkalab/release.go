@@ -63,13 +63,21 @@ func install(ctx context.Context, version string) (release, error) {
 	if err := os.MkdirAll(r.dir, 0o755); err != nil {
 		return release{}, fmt.Errorf("create the jar cache: %w", err)
 	}
-	// One lock for all releases: Maven's local repository is not safe for concurrent use.
-	return r, withLock(ctx, filepath.Join(cache, "maven.lock"), func() error {
+	return r, withMavenLock(ctx, func() error {
 		if exists(r.jarDir()) {
 			return nil
 		}
 		return r.resolve(ctx)
 	})
+}
+
+// withMavenLock takes one lock for all releases: Maven's local repository is not safe for concurrent use.
+func withMavenLock(ctx context.Context, work func() error) error {
+	cache, err := cacheDir()
+	if err != nil {
+		return err
+	}
+	return withLock(ctx, filepath.Join(cache, "maven.lock"), work)
 }
 
 func (r release) jarDir() string { return filepath.Join(r.dir, "jars") }
@@ -78,10 +86,6 @@ func (r release) classpath() string { return filepath.Join(r.jarDir(), "*") }
 
 // resolve fills a scratch directory and renames it, so that jarDir is complete or absent.
 func (r release) resolve(ctx context.Context) error {
-	maven, err := exec.LookPath("mvn")
-	if err != nil {
-		return fmt.Errorf("the lab needs Maven to fetch Kafka %s: install it and put mvn on PATH: %w", r.version, err)
-	}
 	if err := checkJava(ctx, r.java); err != nil {
 		return err
 	}
@@ -92,13 +96,25 @@ func (r release) resolve(ctx context.Context) error {
 	if err := os.WriteFile(filepath.Join(r.dir, "pom.xml"), fmt.Appendf(nil, projectTemplate, r.version), 0o644); err != nil {
 		return err
 	}
-	command := exec.CommandContext(ctx, maven, "--batch-mode", "--quiet", "dependency:copy-dependencies",
+	err := r.runMaven(ctx, "dependency:copy-dependencies",
 		"-DincludeScope=runtime", "-DexcludeArtifactIds=slf4j-reload4j,slf4j-log4j12,logback-classic",
 		"-DoutputDirectory="+scratch)
+	if err != nil {
+		return err
+	}
+	return os.Rename(scratch, r.jarDir())
+}
+
+func (r release) runMaven(ctx context.Context, args ...string) error {
+	maven, err := exec.LookPath("mvn")
+	if err != nil {
+		return fmt.Errorf("the lab needs Maven to fetch Kafka %s: install it and put mvn on PATH: %w", r.version, err)
+	}
+	command := exec.CommandContext(ctx, maven, append([]string{"--batch-mode", "--quiet"}, args...)...)
 	command.Dir = r.dir
 	command.Env = append(os.Environ(), "MAVEN_OPTS=-XX:TieredStopAtLevel=1 "+os.Getenv("MAVEN_OPTS"))
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("mvn could not resolve Kafka %s: %w\n%s", r.version, err, lastLines(string(output)))
 	}
-	return os.Rename(scratch, r.jarDir())
+	return nil
 }
