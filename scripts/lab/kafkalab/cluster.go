@@ -32,7 +32,7 @@ func up(ctx context.Context, options Options, tethered bool) (*Cluster, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	r, err := install(ctx, options.Version)
+	r, err := options.install(ctx, options.Version)
 	if err != nil {
 		return nil, err
 	}

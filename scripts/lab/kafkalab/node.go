@@ -82,7 +82,7 @@ func (c *Cluster) launch(ctx context.Context, id int) error {
 		if pid, err := c.process(id).pid(); pid != 0 || err != nil {
 			return err
 		}
-		r, err := install(ctx, n.Version)
+		r, err := s.Options.install(ctx, n.Version)
 		if err != nil {
 			return err
 		}
