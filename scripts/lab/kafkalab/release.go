@@ -86,9 +86,6 @@ func (r release) classpath() string { return filepath.Join(r.jarDir(), "*") }
 
 // resolve fills a scratch directory and renames it, so that jarDir is complete or absent.
 func (r release) resolve(ctx context.Context) error {
-	if err := checkJava(ctx, r.java); err != nil {
-		return err
-	}
 	scratch := filepath.Join(r.dir, "partial")
 	if err := os.RemoveAll(scratch); err != nil {
 		return err
@@ -109,6 +106,9 @@ func (r release) runMaven(ctx context.Context, args ...string) error {
 	maven, err := exec.LookPath("mvn")
 	if err != nil {
 		return fmt.Errorf("the lab needs Maven to fetch Kafka %s: install it and put mvn on PATH: %w", r.version, err)
+	}
+	if err := checkJava(ctx, r.java); err != nil {
+		return err
 	}
 	command := exec.CommandContext(ctx, maven, append([]string{"--batch-mode", "--quiet"}, args...)...)
 	command.Dir = r.dir
