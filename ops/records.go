@@ -67,6 +67,8 @@ type Record struct {
 	Key, Value []byte
 	// Headers keeps their order, and any repeated keys.
 	Headers []Header
+	// StoredBytes is an equal share of the size of its batch in the log, which may be compressed.
+	StoredBytes float64
 }
 
 // Header is one header of a record. A nil Value is null.

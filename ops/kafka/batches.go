@@ -58,6 +58,7 @@ func visitBatches(wanted ops.OffsetRange, answer *kmsg.FetchResponseTopicPartiti
 			if record.Offset < next || record.Offset >= wanted.To {
 				continue
 			}
+			record.StoredBytes = float64(size) / float64(len(records))
 			if err := visit(record); err != nil {
 				return 0, err
 			}
