@@ -50,6 +50,8 @@ type Cluster struct {
 	seesAllTopics atomic.Bool
 	// recentMoves bridges the moment between a move's end on the controller and in a broker's metadata.
 	recentMoves map[ops.TopicPartition]listedMove
+	// untiered saves asking at each search which topics need remote reads.
+	untiered untieredTopics
 }
 
 // New returns a cluster. It does not connect until it is first used.
