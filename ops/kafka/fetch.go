@@ -39,11 +39,14 @@ type recordStream struct {
 	setback, failure error
 	// reroutedAt is when leaders were last looked up again.
 	reroutedAt time.Time
+	// remoteAtOnce is how many tiered partitions a leader is asked for. It falls after a round in which a broker's queue was full.
+	remoteAtOnce int
+	queueWasFull bool
 }
 
 // ReadRecords implements ops.RecordReader.
 func (c *Cluster) ReadRecords(ctx context.Context, ranges []ops.OffsetRange, visit func(ops.Record) error) ([]ops.UnreadRange, error) {
-	s := &recordStream{Cluster: c, visit: visit, left: map[ops.TopicPartition][]ops.OffsetRange{}}
+	s := &recordStream{Cluster: c, visit: visit, left: map[ops.TopicPartition][]ops.OffsetRange{}, remoteAtOnce: remoteReadsAtOnce}
 	for _, wanted := range ranges {
 		if wanted.From < 0 {
 			return nil, fmt.Errorf("cannot read %s from the negative offset %d", wanted.TopicPartition, wanted.From)
@@ -52,6 +55,7 @@ func (c *Cluster) ReadRecords(ctx context.Context, ranges []ops.OffsetRange, vis
 			s.left[wanted.TopicPartition] = append(s.left[wanted.TopicPartition], wanted)
 		}
 	}
+	c.learnTiering(ctx, slices.Collect(maps.Keys(s.left)))
 	var topics map[string]*ops.Topic
 	for advancedAt := time.Now(); len(s.left) > 0; {
 		if topics == nil {
@@ -76,14 +80,20 @@ func (c *Cluster) ReadRecords(ctx context.Context, ranges []ops.OffsetRange, vis
 		if s.setback != nil {
 			topics = nil
 		}
+		// A broker that runs out of time for its remote reads answers with no records and no error.
+		if s.queueWasFull || !s.advanced {
+			s.remoteAtOnce = max(1, s.remoteAtOnce/2)
+		} else {
+			s.remoteAtOnce = min(remoteReadsAtOnce, s.remoteAtOnce+1)
+		}
 	}
 	slices.SortStableFunc(s.unread, func(a, b ops.UnreadRange) int { return a.Compare(b.TopicPartition) })
 	return s.unread, nil
 }
 
-// fetchRound asks each leader once for all that it still owes.
+// fetchRound asks each leader once for what it still owes.
 func (s *recordStream) fetchRound(ctx context.Context, topics map[string]*ops.Topic) {
-	s.advanced, s.setback = false, nil
+	s.advanced, s.setback, s.queueWasFull = false, nil, false
 	led := map[ops.BrokerID][]ops.OffsetRange{}
 	for key, ranges := range s.left {
 		switch partition := topics[key.Topic].Partition(key.Partition); {
@@ -97,8 +107,9 @@ func (s *recordStream) fetchRound(ctx context.Context, topics map[string]*ops.To
 		}
 	}
 	inParallel(led, func(id ops.BrokerID, ranges []ops.OffsetRange) {
+		request := fetchRequest(s.withinRemoteQueue(ranges, s.remoteAtOnce), max(partitionBytes, roundBytes/len(led)))
 		// Version 13 names topics by id.
-		response, err := sendToBroker[*kmsg.FetchResponse](ctx, s.Cluster, id, fetchRequest(ranges, max(partitionBytes, roundBytes/len(led))), versions{4, 12})
+		response, err := sendToBroker[*kmsg.FetchResponse](ctx, s.Cluster, id, request, versions{4, 12})
 		if err == nil {
 			err = brokerError(response.ErrorCode, nil)
 		}
@@ -108,7 +119,7 @@ func (s *recordStream) fetchRound(ctx context.Context, topics map[string]*ops.To
 			s.stumble(ranges[0].TopicPartition, err)
 			return
 		}
-		s.takeReply(ctx, response, topics)
+		s.takeReply(ctx, id, response, topics)
 	})
 }
 
@@ -130,7 +141,7 @@ func fetchRequest(ranges []ops.OffsetRange, maxBytes int) *kmsg.FetchRequest {
 	return request
 }
 
-func (s *recordStream) takeReply(ctx context.Context, response *kmsg.FetchResponse, topics map[string]*ops.Topic) {
+func (s *recordStream) takeReply(ctx context.Context, leader ops.BrokerID, response *kmsg.FetchResponse, topics map[string]*ops.Topic) {
 	outside := map[ops.TopicPartition]int64{}
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
@@ -140,6 +151,9 @@ func (s *recordStream) takeReply(ctx context.Context, response *kmsg.FetchRespon
 			case s.failure != nil || s.left[key] == nil:
 			case answer.ErrorCode == kerr.OffsetOutOfRange.Code:
 				outside[key] = earliestOffset
+			case mayBeFullQueue(brokerError(answer.ErrorCode, nil)):
+				s.untiered.set(key.Topic, false) // It may have become tiered since it was asked about.
+				s.setback, s.queueWasFull = fmt.Errorf("cannot read %s: %w", key, remoteReadError(leader)), true
 			case answer.ErrorCode != 0:
 				s.stumble(key, brokerError(answer.ErrorCode, nil))
 			default:

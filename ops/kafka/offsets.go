@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -63,6 +64,7 @@ func (c *Cluster) OffsetsAt(ctx context.Context, times map[ops.TopicPartition]ti
 	for key, at := range times {
 		wanted[key] = max(0, at.UnixMilli()) // a negative timestamp would ask for something else
 	}
+	c.learnTiering(ctx, slices.Collect(maps.Keys(times)))
 	return c.findRecords(ctx, wanted, versions{1, 7})
 }
 
@@ -113,7 +115,7 @@ func (c *Cluster) leadersOf(ctx context.Context, wanted iter.Seq[ops.TopicPartit
 	return topics, nil
 }
 
-// listOffsets asks each leader once, and follows the leaders that have just changed.
+// listOffsets asks each leader, and follows the leaders that have just changed.
 func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition]int64, topics map[string]*ops.Topic, allowed versions) map[ops.TopicPartition]offsetAnswer {
 	answers := make(map[ops.TopicPartition]offsetAnswer, len(wanted))
 	for attempt := 1; ; attempt++ {
@@ -127,7 +129,7 @@ func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition
 		}
 		var collecting sync.Mutex
 		inParallel(led, func(id ops.BrokerID, keys []ops.TopicPartition) {
-			fromLeader := c.askReplica(ctx, id, consumerReplica, keys, wanted, allowed)
+			fromLeader := c.searchLeader(ctx, id, keys, wanted, allowed)
 			collecting.Lock()
 			defer collecting.Unlock()
 			maps.Copy(answers, fromLeader)
