@@ -137,7 +137,7 @@ func (c Configure) isReplaced(topic *ops.Topic) bool {
 	return planned != "" && topic.ID != "" && planned != topic.ID
 }
 
-// Resurvey reads the timestamps again for a plan that was made before this snapshot.
+// Resurvey reads the records again for a plan that was made before this snapshot.
 // Without it the guards still hold, but assume a greater loss the older the plan is.
 func (c Configure) Resurvey(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot) {
 	if !c.Survey.AsOf.Equal(s.Time) || c.Survey.Untimed != "" {
@@ -146,13 +146,13 @@ func (c Configure) Resurvey(ctx context.Context, cluster ops.Cluster, s *ops.Sna
 }
 
 func (c Configure) survey(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []retention.Effect) *retention.Survey {
-	var topics []*ops.Topic
+	var changing []retention.Effect
 	for _, effect := range effects {
 		if effect.Cut != retention.NoCut || effect.Rises() || effect.Before.Time != effect.After.Time {
-			topics = append(topics, effect.Topic)
+			changing = append(changing, effect)
 		}
 	}
-	return SurveyTopics(ctx, cluster, s, topics, c.Cuts)
+	return surveyEffects(ctx, cluster, s, changing, c.Cuts)
 }
 
 // Validate asks the brokers whether they would accept the changes.

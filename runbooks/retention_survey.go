@@ -3,6 +3,7 @@ package runbooks
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"kops/ops"
@@ -12,7 +13,7 @@ import (
 // clockSlack is how far ahead of this machine's clock a timestamp may be, and not be called future.
 const clockSlack = 5 * time.Minute
 
-// surveyor searches partitions by time. Each search is one request to each leader.
+// surveyor searches partitions by time.
 type surveyor struct {
 	index      ops.TimeIndex
 	survey     *retention.Survey
@@ -21,20 +22,51 @@ type surveyor struct {
 	firsts map[ops.TopicPartition]ops.TimedOffset
 }
 
-// SurveyTopics reads the ages and write rates of topics, and where each falling time limit cuts them.
-// What it cannot read it leaves out, and the guards then assume the worst.
-func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic, cuts map[string]retention.Cut) *retention.Survey {
+// SurveyTopics reads the ages and write rates of topics. What it cannot read it leaves out.
+func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic) *retention.Survey {
+	survey := newSurvey(s, topics)
+	searchByTime(ctx, cluster, s, topics, survey)
+	return survey
+}
+
+// surveyEffects also reads where each new limit cuts a topic, and the samples that
+// its guards need. What it cannot read it leaves out, and the guards then assume the worst.
+func surveyEffects(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []retention.Effect, cuts map[string]retention.Cut) *retention.Survey {
+	topics := make([]*ops.Topic, len(effects))
+	for i, effect := range effects {
+		topics[i] = effect.Topic
+	}
+	survey := newSurvey(s, topics)
+	for _, effect := range effects {
+		var times []int64
+		if cut, falls := cuts[effect.Topic.Name]; falls && cut.Time >= 0 {
+			times = retention.CutOffs(s.Time, cut.Time)
+		}
+		if age := effect.CompactsAfter(); age > 0 {
+			times = append(times, retention.CutOffs(s.Time, age)...)
+		}
+		slices.Sort(times)
+		survey.Topics[effect.Topic.Name].Times = slices.Compact(times)
+	}
+	sampleKeys(ctx, cluster, s, effects, survey)
+	measureTieredRecords(ctx, cluster, effects, survey)
+	searchByTime(ctx, cluster, s, topics, survey)
+	return survey
+}
+
+func newSurvey(s *ops.Snapshot, topics []*ops.Topic) *retention.Survey {
 	survey := &retention.Survey{AsOf: s.Time.UTC(), Topics: map[string]*retention.TopicSurvey{}}
+	for _, topic := range topics {
+		survey.Topics[topic.Name] = &retention.TopicSurvey{Offsets: map[int32][]int64{}, Rates: map[int32]float64{}}
+	}
+	return survey
+}
+
+func searchByTime(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic, survey *retention.Survey) {
 	index, timed := cluster.(ops.TimeIndex)
 	if !timed {
 		survey.Untimed = "a simulated cluster has no timestamps"
-		return survey
-	}
-	for _, topic := range topics {
-		survey.Topics[topic.Name] = &retention.TopicSurvey{Offsets: map[int32][]int64{}, Rates: map[int32]float64{}}
-		if cut, falls := cuts[topic.Name]; falls && cut.Time >= 0 {
-			survey.Topics[topic.Name].Times = retention.CutOffs(s.Time, cut.Time)
-		}
+		return
 	}
 	v := &surveyor{index: index, survey: survey, partitions: retention.Searchable(s, topics)}
 	for _, read := range []func(context.Context) error{v.readAges, v.readCutOffs, v.readRates} {
@@ -42,7 +74,6 @@ func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, top
 			survey.Untimed = err.Error()
 		}
 	}
-	return survey
 }
 
 func (v *surveyor) searchAll(ctx context.Context, at time.Time) (map[ops.TopicPartition]ops.TimedOffset, error) {
@@ -132,11 +163,13 @@ func (v *surveyor) readRates(ctx context.Context) error {
 			return err
 		}
 		for key, partition := range v.partitions {
-			rates, rate := v.survey.Topics[key.Topic].Rates, 0.0
+			topic, rate := v.survey.Topics[key.Topic], 0.0
 			if first, written := found[key]; written {
-				rate = retention.WriteRate(partition, first, window, v.survey.AsOf)
+				whole := *partition
+				whole.SizeBytes = topic.WholeSize(partition)
+				rate = retention.WriteRate(&whole, first, window, v.survey.AsOf)
 			}
-			rates[key.Partition] = max(rates[key.Partition], rate)
+			topic.Rates[key.Partition] = max(topic.Rates[key.Partition], rate)
 		}
 	}
 	return nil

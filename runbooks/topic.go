@@ -7,6 +7,7 @@ import (
 
 	"kops/ops"
 	"kops/plans/keys"
+	"kops/plans/retention"
 )
 
 // The kinds of NewTopic and GrowTopic.
@@ -60,13 +61,13 @@ func (NewTopic) Kind() Kind { return KindNewTopic }
 // Brief implements Procedure.
 func (n NewTopic) Brief() Brief {
 	scope := ops.ScopeOf([]ops.Action{n.Create})
-	scope.Parts |= ops.PartTopicConfigs
+	scope.Parts |= ops.PartTopicConfigs | ops.PartBrokerConfigs
 	return Brief{Title: "Create topic " + n.Create.Topic, Scope: scope, Final: true}
 }
 
 // Preflight implements Procedure.
 func (n NewTopic) Preflight(s *ops.Snapshot) []ops.Finding {
-	return ops.Guard(s, []ops.Action{n.Create}, ops.Job{})
+	return append(ops.Guard(s, []ops.Action{n.Create}, ops.Job{}), retention.GuardNewTopic(s, n.Create)...)
 }
 
 // Steps implements Procedure.
@@ -75,7 +76,7 @@ func (n NewTopic) Steps() []Step {
 		if n.Create.Holds(s) {
 			return Decision{Done: true}
 		}
-		return Decision{Start: []ops.Action{n.Create}}
+		return Decision{Start: []ops.Action{n.Create}, Findings: retention.GuardNewTopic(s, n.Create)}
 	}
 	return []Step{{ID: "create", Title: "Create the topic", Scope: FixedScope(n.Brief().Scope), Next: next}}
 }

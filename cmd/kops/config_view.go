@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -116,7 +117,14 @@ func (s *session) showLosses(a retention.Assessment) {
 		return
 	}
 	losses := slices.Clone(a.Losses)
-	slices.SortStableFunc(losses, func(a, b retention.Loss) int { return cmp.Compare(b.EstimatedBytes, a.EstimatedBytes) })
+	// A loss of unknown size may be the largest, so it must not be the one that is left off.
+	rank := func(loss retention.Loss) int64 {
+		if loss.BytesUnknown != "" {
+			return math.MaxInt64
+		}
+		return loss.EstimatedBytes
+	}
+	slices.SortStableFunc(losses, func(a, b retention.Loss) int { return cmp.Compare(rank(b), rank(a)) })
 	s.out.Blank()
 	s.out.Linef("  Deletable as of %s:", a.AsOf.Format(time.RFC3339))
 	table, shown := screen.NewTable("TOPIC", ">RECORDS", ">OF", ">EST. BYTES", ">EST. AT MOST"), s.out.Shown(len(losses), rowsShown)
@@ -125,7 +133,11 @@ func (s *session) showLosses(a retention.Assessment) {
 		if loss.WorstCase || loss.RecordsEstimated {
 			records = "up to " + records
 		}
-		table.Row(loss.Topic, records, humanize.Comma(loss.OfRecords), retention.Bytes(loss.EstimatedBytes), retention.Bytes(loss.EstimatedMostBytes))
+		bytes, mostBytes := retention.Bytes(loss.EstimatedBytes), retention.Bytes(loss.EstimatedMostBytes)
+		if loss.BytesUnknown != "" {
+			bytes, mostBytes = "unknown", "unknown"
+		}
+		table.Row(loss.Topic, records, humanize.Comma(loss.OfRecords), bytes, mostBytes)
 	}
 	for _, loss := range losses[:shown] {
 		row(loss)
@@ -137,6 +149,14 @@ func (s *session) showLosses(a retention.Assessment) {
 	s.out.Table(table)
 	s.out.More("  ", len(losses)-shown)
 	s.out.Wrapf("  Bytes are estimates, for all replicas. Kafka deletes whole segments, so it may free less.")
+	if total.EstimatedRemoteBytes > 0 {
+		s.out.Wrapf("  They include about %s in remote storage, estimated from a sample of records.", retention.Bytes(total.EstimatedRemoteBytes))
+	}
+	for _, loss := range losses[:shown] {
+		if loss.BytesUnknown != "" {
+			s.out.Wrapf("  The bytes of topic %s are unknown: %s.", loss.Topic, loss.BytesUnknown)
+		}
+	}
 	if total.RecordsEstimated {
 		s.out.Wrapf("  The records lost to a size limit are an estimate too, on the high side.")
 	}

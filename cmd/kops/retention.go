@@ -113,7 +113,7 @@ func showRetention(s *session) error {
 			topics = append(topics, topic)
 		}
 	}
-	survey := runbooks.SurveyTopics(s.ctx, s.connection.cluster, snapshot, topics, nil)
+	survey := runbooks.SurveyTopics(s.ctx, s.connection.cluster, snapshot, topics)
 	report := retentionReport{AsOf: survey.AsOf, Untimed: survey.Untimed}
 	report.Topics, report.Findings = retention.Statuses(snapshot, topics, survey)
 	report.Findings = append(report.Findings, ops.AllAt(ops.Warn, ops.Unchecked(snapshot, scope.Parts))...)
@@ -156,6 +156,9 @@ func (s *session) showStatuses(report retentionReport) {
 	if shown > 0 {
 		s.out.Wrapf("  Set by: %s.", strings.Join(slices.Sorted(maps.Keys(legend)), ", "))
 		s.out.Wrapf("  SIZE is per partition. ON DISK counts all replicas.")
+	}
+	if slices.ContainsFunc(report.Topics, func(status retention.Status) bool { return status.Tiered }) {
+		s.out.Wrapf("  ON DISK leaves out remote storage, whose size Kafka does not report.")
 	}
 	if report.Untimed != "" {
 		s.out.Wrapf("  Ages are unknown: %s.", report.Untimed)

@@ -17,6 +17,8 @@ type Assessment struct {
 	Readers []Reader `json:"readers"`
 	Growth  []Growth `json:"growth"`
 	Disks   []Disk   `json:"disks"`
+	// CompactionReaders holds the groups whose unread records compaction could remove.
+	CompactionReaders []Reader `json:"compaction_readers,omitempty"`
 
 	Effects  []Effect      `json:"-"`
 	Findings []ops.Finding `json:"-"`
@@ -26,9 +28,14 @@ type Assessment struct {
 func Assess(s *ops.Snapshot, changes []ops.SetConfig, survey *Survey) Assessment {
 	a := Assessment{AsOf: s.Time.UTC(), Untimed: survey.Untimed, Effects: Effects(s, changes)}
 	unread, growth := gapsIn(s, ops.PartOffsets), projection{}
+	var compacted []Loss
 	for _, effect := range a.Effects {
 		topic := survey.topic(effect.Topic.Name)
-		a.note(guardRetention(effect), guardWrites(effect), idleSettings(effect), futureRecords(effect, topic), evictsEarly(effect, topic))
+		a.note(guardRetention(effect), guardSettings(effect), guardKeys(s, effect, survey, unread))
+		a.note(futureRecords(effect, topic), evictsEarly(effect, topic))
+		if effect.Cut.Compaction {
+			compacted = append(compacted, compactable(s, effect, topic, unread))
+		}
 		if effect.Cut.truncates() {
 			a.Losses = append(a.Losses, lossOf(s, effect, topic, unread))
 		}
@@ -36,7 +43,7 @@ func Assess(s *ops.Snapshot, changes []ops.SetConfig, survey *Survey) Assessment
 			a.project(growth, effect, topic)
 		}
 	}
-	a.judgeReaders(s)
+	a.judgeReaders(s, compacted)
 	if len(a.Losses) > 0 {
 		// Lowering retention is how a full disk is freed, so poor health must not prevent it.
 		a.note(ops.AllAt(ops.Warn, ops.Health(s)))
@@ -68,19 +75,36 @@ func (a *Assessment) project(growth projection, effect Effect, survey TopicSurve
 	a.note(findings)
 }
 
-func (a *Assessment) judgeReaders(s *ops.Snapshot) {
-	var doubts []string
+func (a *Assessment) judgeReaders(s *ops.Snapshot, compacted []Loss) {
+	var doubts, compactionDoubts []string
 	a.Readers, doubts = readersOf(s, a.Losses)
 	for _, reader := range a.Readers {
 		finding := CodeUnread.On(reader.Group, "group %s would lose up to %s of %s", reader.Group, ops.Count(reader.Records, "unread record"), ops.Some(reader.Topics))
 		if reader.WorstCase {
 			finding.Detail += " (the worst case: which records go is unknown)"
 		}
-		a.Findings = append(a.Findings, finding)
+		a.Findings = append(a.Findings, a.withPolicyAdvice(finding))
+	}
+	a.CompactionReaders, compactionDoubts = readersOf(s, compacted)
+	for _, reader := range a.CompactionReaders {
+		a.Findings = append(a.Findings, unreadAndCompactable(reader))
+	}
+	for _, doubt := range compactionDoubts {
+		if !slices.Contains(doubts, doubt) {
+			doubts = append(doubts, doubt)
+		}
 	}
 	if len(doubts) > 0 {
-		a.Findings = append(a.Findings, CodeReadersUnknown.On(ops.WholeCluster, "%s", ops.Some(doubts)))
+		a.Findings = append(a.Findings, a.withPolicyAdvice(CodeReadersUnknown.On(ops.WholeCluster, "%s", ops.Some(doubts))))
 	}
+}
+
+// withPolicyAdvice keeps the way out of compaction open. It is the limits that the delete policy brings into force that lose records.
+func (a *Assessment) withPolicyAdvice(finding ops.Finding) ops.Finding {
+	if slices.ContainsFunc(a.Effects, func(e Effect) bool { return e.After.Deletes && !e.Before.Deletes }) {
+		finding.Remedy += " To change the policy and delete nothing, use kops retention set with --time unlimited --size unlimited."
+	}
+	return finding
 }
 
 // IsInternal reports whether a topic holds the state of Kafka itself or of a schema registry.
@@ -92,13 +116,23 @@ func (e Effect) names(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(e.named, key) })
 }
 
+func (e Effect) namesRetention() bool {
+	return e.names(ops.PolicyKey, ops.TimeKey, ops.SizeKey, ops.LocalTimeKey, ops.LocalSizeKey)
+}
+
+// guardSettings judges what needs no records, so it serves new topics too.
+func guardSettings(e Effect) []ops.Finding {
+	return slices.Concat(guardLocalLimits(e), guardWrites(e), guardTieredCompaction(e), idleSettings(e))
+}
+
+// guardRetention judges what becomes of the records that a topic holds.
 func guardRetention(e Effect) []ops.Finding {
 	var findings []ops.Finding
-	name, after := e.Topic.Name, e.After
-	if e.blind {
-		findings = append(findings, CodeInheritedUnknown.On(name, "no broker shows its settings, so the %s that topic %s would inherit is unknown", ops.TimeKey, name))
+	name := e.Topic.Name
+	for _, key := range e.blind {
+		findings = append(findings, CodeInheritedUnknown.On(name, "no broker shows its settings, so the %s that topic %s would inherit is unknown", key, name))
 	}
-	if IsInternal(e.Topic) && (e.Cut.truncates() || e.Cut.Compaction || e.names(ops.PolicyKey, ops.TimeKey, ops.SizeKey, ops.LocalTimeKey, ops.LocalSizeKey)) {
+	if IsInternal(e.Topic) && (e.Cut.truncates() || e.Cut.Compaction || e.namesRetention()) {
 		findings = append(findings, CodeInternalTopic.On(name, "topic %s is internal", name))
 	}
 	if e.Cut.Remote {
@@ -107,6 +141,12 @@ func guardRetention(e Effect) []ops.Finding {
 	if e.Cut.Compaction {
 		findings = append(findings, CodeCompaction.On(name, "which records topic %s loses depends on their keys, and is not predicted", name))
 	}
+	return findings
+}
+
+func guardLocalLimits(e Effect) []ops.Finding {
+	var findings []ops.Finding
+	name, after := e.Topic.Name, e.After
 	for _, pair := range []struct {
 		key, totalKey string
 		local, total  Limit
@@ -203,9 +243,27 @@ func guardReach(s *ops.Snapshot, changes []ops.SetConfig) []ops.Finding {
 	for _, hidden := range s.Hidden {
 		findings = append(findings, ops.CodeHiddenTopics.On(hidden.Name, "topic %s may inherit the change, and its settings cannot be read", hidden.Name))
 	}
+	return append(findings, guardFutureTopics(s, changes)...)
+}
+
+// guardFutureTopics looks at the values in force, since dropping an override can uncover one in a broker's file.
+func guardFutureTopics(s *ops.Snapshot, changes []ops.SetConfig) []ops.Finding {
+	var findings []ops.Finding
+	views := brokerViews(s, groupByResource(changes))
+	uncoversUnclean := slices.ContainsFunc(views, view.enablesUnclean)
+	startsCompaction := slices.ContainsFunc(views, view.startsCompaction)
 	for _, change := range changes {
-		if change.Key == ops.UncleanElectionKey && change.To != nil && strings.EqualFold(strings.TrimSpace(*change.To), "true") {
-			findings = append(findings, CodeEnablesUnclean.On(ops.WholeCluster, "new topics would inherit it from %s", change.Resource))
+		switch TopicKey(change.Resource.Type, change.Key) {
+		case ops.UncleanElectionKey:
+			setsUnclean := change.To != nil && strings.EqualFold(strings.TrimSpace(*change.To), "true")
+			if setsUnclean || uncoversUnclean {
+				findings = append(findings, CodeEnablesUnclean.On(ops.WholeCluster, "new topics would inherit it from %s", change.Resource))
+			}
+		case ops.PolicyKey:
+			if startsCompaction {
+				finding := CodeCompaction.On(ops.WholeCluster, "new topics would inherit compaction from %s, and reject records without a key", change.Resource)
+				findings = append(findings, finding.WithRemedy("Create topics whose records have no keys with "+ops.PolicyKey+"=delete."))
+			}
 		}
 	}
 	return findings

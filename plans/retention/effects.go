@@ -58,7 +58,7 @@ func cutBetween(before, after Rules) Cut {
 		cut.Size = now.size
 	}
 	cut.Remote = before.Tiered && !after.Tiered
-	cut.Compaction = after.Compacts && (!before.Compacts || after.tombstoneTime < before.tombstoneTime || after.compactionLag < before.compactionLag)
+	cut.Compaction = compactsAfter(before, after) != Unlimited
 	return cut
 }
 
@@ -73,8 +73,8 @@ type Effect struct {
 	views []view
 	// named holds the topic's own keys that change.
 	named []string
-	// blind means that an override is dropped, and the value behind it is not known.
-	blind bool
+	// blind holds the keys whose override is dropped while the value behind it is not known.
+	blind []string
 }
 
 // view is the rules before and after a change, on some brokers. Nil means on all.
@@ -94,10 +94,7 @@ func (e Effect) Rises() bool { return slices.ContainsFunc(e.views, view.rises) }
 
 // Effects returns, in order, the topics that the changes name or reach through a broker's settings.
 func Effects(s *ops.Snapshot, changes []ops.SetConfig) []Effect {
-	byResource := map[ops.Resource][]ops.SetConfig{}
-	for _, change := range changes {
-		byResource[change.Resource] = append(byResource[change.Resource], change)
-	}
+	byResource := groupByResource(changes)
 	brokers := brokerViews(s, byResource)
 	var effects []Effect
 	for _, topic := range s.Topics {
@@ -112,6 +109,28 @@ func Effects(s *ops.Snapshot, changes []ops.SetConfig) []Effect {
 	return effects
 }
 
+func groupByResource(changes []ops.SetConfig) map[ops.Resource][]ops.SetConfig {
+	byResource := map[ops.Resource][]ops.SetConfig{}
+	for _, change := range changes {
+		byResource[change.Resource] = append(byResource[change.Resource], change)
+	}
+	return byResource
+}
+
+// mayInheritWorse reports whether the value behind an override could lose records that the override keeps.
+func mayInheritWorse(topic *ops.Topic, key string) bool {
+	own := Rules{}.with(topic.Configs)
+	switch key {
+	case ops.TimeKey, ops.SizeKey:
+		return true
+	case ops.PolicyKey:
+		return !own.Compacts // An unknown policy counts as delete, so only compaction could go unnoticed.
+	case ops.UncleanElectionKey:
+		return !own.unclean
+	}
+	return false
+}
+
 func effectOn(topic *ops.Topic, own []ops.SetConfig, brokers []view) Effect {
 	effect, overrides := Effect{Topic: topic, Cut: NoCut}, topic.Configs
 	if len(own) > 0 {
@@ -119,10 +138,12 @@ func effectOn(topic *ops.Topic, own []ops.SetConfig, brokers []view) Effect {
 	}
 	for _, change := range own {
 		effect.named = append(effect.named, change.Key)
-		if delete(overrides, change.Key); change.To != nil {
+		delete(overrides, change.Key)
+		inheritsUnseen := len(brokers) == 0 && len(topic.Settings[change.Key].Chain) < 2
+		if change.To != nil {
 			overrides[change.Key] = *change.To
-		} else if len(brokers) == 0 && change.Key == ops.TimeKey && len(topic.Settings[change.Key].Chain) < 2 {
-			effect.blind = true
+		} else if inheritsUnseen && mayInheritWorse(topic, change.Key) {
+			effect.blind = append(effect.blind, change.Key)
 		}
 	}
 	for i, inherited := range viewsOf(topic, brokers) {
@@ -137,8 +158,10 @@ func effectOn(topic *ops.Topic, own []ops.SetConfig, brokers []view) Effect {
 }
 
 func (e Effect) enablesUnclean() bool {
-	return slices.ContainsFunc(e.views, func(v view) bool { return v.after.unclean && !v.before.unclean })
+	return slices.ContainsFunc(e.views, view.enablesUnclean)
 }
+
+func (v view) enablesUnclean() bool { return v.after.unclean && !v.before.unclean }
 
 // viewsOf returns what a topic inherits on the brokers that hold it.
 func viewsOf(topic *ops.Topic, brokers []view) []view {

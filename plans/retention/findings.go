@@ -12,6 +12,14 @@ var (
 		Title: "Not every reader can be checked", Level: ops.Refuse,
 		Remedy: "Remove the cause, or make sure yourself that nobody needs the records.",
 	})
+	CodeKeyless = ops.Define("keyless-records", ops.Rule{
+		Title: "Compaction would make writes without a key fail", Level: ops.Refuse,
+		Remedy: "Have every producer set a key first. Once they do, pass --waive keyless-records:TOPIC; compaction deletes the old records that have none.",
+	})
+	CodeKeylessUnknown = ops.Define("keyless-unknown", ops.Rule{
+		Title: "The topic may be written without keys", Level: ops.Refuse,
+		Remedy: "Run this again where the topic's records can be read. If you know that every producer sets a key, pass --waive keyless-unknown:TOPIC.",
+	})
 	CodeInheritedUnknown = ops.Define("inherited-unknown", ops.Rule{
 		Title: "The value behind an override is unknown", Level: ops.Refuse, Firm: true,
 		Remedy: "Grant DescribeConfigs on the cluster, or set the value that you want.",
@@ -34,7 +42,7 @@ var (
 	})
 	CodeTieringOff = ops.Define("tiering-off", ops.Rule{
 		Title: "Turning tiering off erases the remote data", Level: ops.Refuse,
-		Remedy: "To stop uploading and keep the data, set " + ops.CopyDisabledKey + "=true.",
+		Remedy: "To stop uploading and keep the data, set " + ops.CopyDisabledKey + "=true, with " + ops.LocalTimeKey + "=-2 and " + ops.LocalSizeKey + "=-2.",
 	})
 )
 

@@ -40,8 +40,11 @@ func (t TopicSurvey) rate(partition *ops.Partition, now Rules) (rate float64, as
 		steady = float64(partition.SizeBytes) / (float64(kept) / 1000)
 	}
 	rate, measured := t.Rates[partition.ID]
+	remoteSizeUnknown := now.Tiered && t.RecordBytes == 0 && partition.EndOffset > partition.StartOffset
 	switch {
-	case measured && now.Tiered && steady > rate:
+	case remoteSizeUnknown && partition.SizeBytes == 0 && partition.WriteRate == 0:
+		return math.NaN(), false // All its records are remote, so the local size says nothing of them.
+	case measured && remoteSizeUnknown && steady > rate:
 		return steady, true // the local size, spread over remote offsets too, makes records look small
 	case measured:
 		return rate, false

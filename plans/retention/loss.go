@@ -21,10 +21,14 @@ type Loss struct {
 	RecordsEstimated bool `json:"records_estimated"`
 	// WorstCase means that for want of timestamps or sizes, some partitions count as lost whole.
 	WorstCase bool `json:"worst_case"`
-	// The bytes are those of all replicas.
-	EstimatedBytes     int64           `json:"estimated_bytes"`
-	EstimatedMostBytes int64           `json:"estimated_most_bytes"`
-	Partitions         []PartitionLoss `json:"partitions"`
+	// The bytes are those of all replicas, and of the one copy in remote storage.
+	EstimatedBytes     int64 `json:"estimated_bytes"`
+	EstimatedMostBytes int64 `json:"estimated_most_bytes"`
+	// EstimatedRemoteBytes is the part of EstimatedBytes that is in remote storage.
+	EstimatedRemoteBytes int64 `json:"estimated_remote_bytes,omitzero"`
+	// BytesUnknown, if set, says why the bytes leave out some of what is lost.
+	BytesUnknown string          `json:"bytes_unknown,omitempty"`
+	Partitions   []PartitionLoss `json:"partitions"`
 	// Unknown lists the partitions whose offsets cannot be read.
 	Unknown []int32 `json:"unknown_partitions,omitempty"`
 }
@@ -50,7 +54,7 @@ type Reader struct {
 func allowForSkew(share float64) float64 { return min(2*share, (1+share)/2) }
 
 func lossOf(s *ops.Snapshot, effect Effect, survey TopicSurvey, unread map[string]bool) Loss {
-	loss, sizesMissed := Loss{Topic: effect.Topic.Name, Cut: effect.Cut}, s.Missed(ops.PartDisks)
+	loss, cut, sizesMissed := Loss{Topic: effect.Topic.Name, Cut: effect.Cut}, effect.Cut, s.Missed(ops.PartDisks)
 	for i := range effect.Topic.Partitions {
 		partition := &effect.Topic.Partitions[i]
 		if !hasOffsets(effect.Topic, partition, unread) {
@@ -62,36 +66,72 @@ func lossOf(s *ops.Snapshot, effect Effect, survey TopicSurvey, unread map[strin
 			continue
 		}
 		keptFrom, share := partition.StartOffset, 0.0
-		if cut := effect.Cut; cut.Time >= 0 {
+		if cut.Time >= 0 {
 			offset, timed := survey.firstKept(partition, s.Time.UnixMilli()-int64(cut.Time))
 			keptFrom, share = offset, float64(offset-partition.StartOffset)/float64(records)
 			loss.WorstCase = loss.WorstCase || !timed
 		}
-		// Brokers report only the local part of a tiered log.
-		sizeUnknown := effect.Before.Tiered || (sizesMissed && !slices.ContainsFunc(partition.Logs, func(log ops.Log) bool { return log.Broker == partition.Leader }))
-		switch limit := int64(effect.Cut.Size); {
-		case effect.Cut.Remote || (limit >= 0 && sizeUnknown):
+		leaderShowsSize := slices.ContainsFunc(partition.Logs, func(log ops.Log) bool { return log.Broker == partition.Leader })
+		localSizeUnknown := sizesMissed && !leaderShowsSize
+		// Brokers report only the local part of a tiered log, and a sample is too rough to say who is safe.
+		sizeUnknown := effect.Before.Tiered || localSizeUnknown
+		switch limit := int64(cut.Size); {
+		case limit >= 0 && sizeUnknown:
 			keptFrom, share, loss.WorstCase = partition.EndOffset, 1, true
 		case limit >= 0 && partition.SizeBytes > limit:
 			excess := 1 - float64(limit)/float64(partition.SizeBytes)
 			keptFrom = max(keptFrom, partition.StartOffset+int64(math.Ceil(allowForSkew(excess)*float64(records))))
 			share, loss.RecordsEstimated = max(share, excess), true
 		}
-		loss.add(partition, keptFrom, share)
+		remoteShare := share
+		if cut.Remote {
+			// The brokers go on deleting local segments until the change, so no record is sure to be on their disks.
+			keptFrom, remoteShare, loss.WorstCase = partition.EndOffset, 1, true
+		}
+		loss.addRecords(partition, keptFrom)
+		if keptFrom == partition.StartOffset {
+			continue
+		}
+		if localSizeUnknown && partition.SizeBytes == 0 {
+			loss.BytesUnknown = "the brokers do not show the size of its logs"
+		}
+		loss.addLocalBytes(partition, survey.WholeSize(partition), share)
+		if effect.Before.Tiered {
+			loss.addRemoteBytes(partition, survey, remoteShare)
+		}
 	}
 	return loss
 }
 
-func (l *Loss) add(partition *ops.Partition, keptFrom int64, share float64) {
+func (l *Loss) addRecords(partition *ops.Partition, keptFrom int64) {
 	l.OfRecords += partition.EndOffset - partition.StartOffset
-	if keptFrom == partition.StartOffset {
+	if keptFrom > partition.StartOffset {
+		l.Records += keptFrom - partition.StartOffset
+		l.Partitions = append(l.Partitions, PartitionLoss{partition.ID, partition.StartOffset, keptFrom})
+	}
+}
+
+// addLocalBytes counts what the replicas lose with the oldest share of a log. They hold the newest part of a tiered one.
+func (l *Loss) addLocalBytes(partition *ops.Partition, wholeBytes int64, share float64) {
+	onlyRemote := float64(wholeBytes - partition.SizeBytes)
+	inAllReplicas := func(share float64) int64 {
+		return int64(max(0, share*float64(wholeBytes)-onlyRemote) * float64(len(partition.Replicas)))
+	}
+	l.EstimatedBytes += inAllReplicas(share)
+	l.EstimatedMostBytes += inAllReplicas(allowForSkew(share))
+}
+
+// addRemoteBytes counts the whole log as uploaded, though its newest segments may not be.
+func (l *Loss) addRemoteBytes(partition *ops.Partition, survey TopicSurvey, share float64) {
+	if survey.RecordBytes <= 0 {
+		l.BytesUnknown = "Kafka does not report the size of remote data, and " + cmp.Or(survey.Unmeasured, "no record could be sampled")
 		return
 	}
-	stored := float64(partition.SizeBytes) * float64(len(partition.Replicas))
-	l.Records += keptFrom - partition.StartOffset
-	l.EstimatedBytes += int64(share * stored)
-	l.EstimatedMostBytes += int64(allowForSkew(share) * stored)
-	l.Partitions = append(l.Partitions, PartitionLoss{partition.ID, partition.StartOffset, keptFrom})
+	lost := int64(share * float64(survey.WholeSize(partition)))
+	l.EstimatedRemoteBytes += lost
+	l.EstimatedBytes += lost
+	// The size of the whole is itself an estimate, so it does not bound the allowance.
+	l.EstimatedMostBytes += 2 * lost
 }
 
 // topicsRead returns the topics that a group has commits or assignments in.
@@ -164,6 +204,8 @@ func Total(losses []Loss) Loss {
 		total.Records, total.OfRecords = total.Records+loss.Records, total.OfRecords+loss.OfRecords
 		total.EstimatedBytes, total.EstimatedMostBytes = total.EstimatedBytes+loss.EstimatedBytes, total.EstimatedMostBytes+loss.EstimatedMostBytes
 		total.RecordsEstimated, total.WorstCase = total.RecordsEstimated || loss.RecordsEstimated, total.WorstCase || loss.WorstCase
+		total.EstimatedRemoteBytes += loss.EstimatedRemoteBytes
+		total.BytesUnknown = cmp.Or(total.BytesUnknown, loss.BytesUnknown)
 		total.Unknown = append(total.Unknown, loss.Unknown...)
 	}
 	return total

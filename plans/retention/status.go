@@ -16,7 +16,7 @@ const (
 	BySize       Binding = "size"
 	ByCompaction Binding = "compaction"
 	ByNothing    Binding = "nothing"
-	// ByEither means that both limits are set, and the write rate is unknown.
+	// ByEither means that both limits are set, and the write rate or the size is unknown.
 	ByEither Binding = "unknown"
 )
 
@@ -82,7 +82,8 @@ func binding(topic *ops.Topic, rules Rules, survey TopicSurvey) Binding {
 		if partition.SizeBytes >= int64(rules.Size) || (!assumed && rate*float64(rules.Time)/1000 > float64(rules.Size)) {
 			return BySize
 		}
-		if assumed {
+		// The size limit also counts the remote part, which brokers do not report.
+		if assumed || (rules.Tiered && partition.EndOffset > partition.StartOffset) {
 			binds = ByEither
 		}
 	}

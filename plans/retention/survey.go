@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/plans/keys"
 )
 
-// Survey is what the records' timestamps said at one instant. Steps cannot
-// search by time, so it is stored in the plan, and bounds the loss later on too.
+// Survey is what the records said at one instant. Steps cannot
+// read records, so it is stored in the plan, and bounds the loss later on too.
 type Survey struct {
 	AsOf time.Time `json:"as_of"`
 	// Untimed, if set, says why timestamps are missing.
@@ -18,7 +19,7 @@ type Survey struct {
 
 // TopicSurvey is one topic's part of a Survey.
 type TopicSurvey struct {
-	// Times rises from the new limit's cut-off towards AsOf, in Unix milliseconds.
+	// Times rises from the earliest new limit's cut-off towards AsOf, in Unix milliseconds.
 	Times []int64 `json:"times_ms,omitempty"`
 	// Offsets holds each partition's first offset at or after each of Times. It ends early where no record is that new.
 	Offsets map[int32][]int64 `json:"offsets,omitempty"`
@@ -28,6 +29,11 @@ type TopicSurvey struct {
 	Oldest time.Time `json:"oldest,omitzero"`
 	// Future is a timestamp that lies ahead of the clock, if any does.
 	Future time.Time `json:"future,omitzero"`
+	// Keys is sampled where compaction begins.
+	Keys keys.Presence `json:"keys,omitzero"`
+	// RecordBytes is the stored size of a tiered topic's average record. Where it is 0, Unmeasured may say why.
+	RecordBytes float64 `json:"record_bytes,omitzero"`
+	Unmeasured  string  `json:"unmeasured,omitempty"`
 }
 
 func (s *Survey) topic(name string) TopicSurvey {
