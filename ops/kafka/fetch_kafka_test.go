@@ -46,6 +46,7 @@ func (l recordLab) producer(options ...kgo.Opt) *kgo.Client {
 func (l recordLab) read(ranges ...ops.OffsetRange) (records []ops.Record, unread []ops.UnreadRange) {
 	l.Helper()
 	unread, err := l.cluster.ReadRecords(l.Context(), ranges, func(record ops.Record) error {
+		record.StoredBytes = 0 // It depends on the codec, and is no part of what was written.
 		records = append(records, record)
 		return nil
 	})
