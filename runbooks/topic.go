@@ -1,6 +1,7 @@
 package runbooks
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -110,6 +111,16 @@ func (g GrowTopic) Preflight(s *ops.Snapshot) []ops.Finding {
 		return findings
 	}
 	return slices.Concat(findings, ops.Unchecked(s.About(name), ops.PartTopicConfigs), g.checkKeys(s, topic), groupsAtRisk(s, name))
+}
+
+// CheckKeysAgain judges a new sample of the topic's keys. It reads PartOffsets.
+func (g GrowTopic) CheckKeysAgain(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot) []ops.Finding {
+	topic := s.Topic(g.Add.Topic)
+	if topic == nil {
+		return nil // The action's own guard refuses that.
+	}
+	g.Sample = keys.Take(ctx, cluster, s, topic, keys.DefaultRecords, g.Add.To)
+	return g.checkKeys(s, topic)
 }
 
 func (g GrowTopic) checkKeys(s *ops.Snapshot, topic *ops.Topic) []ops.Finding {

@@ -20,6 +20,7 @@ func TestCompactionOnKafka(t *testing.T) {
 	}{
 		{"records without keys", recordsWithoutKeys}, {"a plan applied later", compactionAppliedLater}, {"keys that cannot be read", unreadableKeys},
 		{"a group that lags", compactionAheadOfAGroup}, {"inherited", inheritedCompaction}, {"a new topic", settingsOfANewTopic},
+		{"partitions added later", partitionsAddedLater},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.test(l.in(t)) })
 	}
@@ -124,4 +125,14 @@ func settingsOfANewTopic(l offsetsLab) {
 	}
 	l.kops(0, append(create, "--waive", "enables-unclean-election:risky")...)
 	l.wantText(l.overridesOf("risky"), "unclean.leader.election.enable=true")
+}
+
+func partitionsAddedLater(l offsetsLab) {
+	l.stageTopic("growing", 1, "cleanup.policy=delete")
+	l.must(l.writeWithoutKey("growing", 0))
+	l.kops(0, "topic", "add-partitions", "--topic", "growing", "--to", "4", "--out", "grow.json")
+	l.stageRecords(l.client, "growing", 0, 0, "abc")
+	l.wantText(l.kops(3, "apply", "grow.json", "--yes"), `\[keys-move\]`)
+	l.wantText(l.tool("topics", "--describe", "--topic", "growing"), `PartitionCount: 1\s`)
+	l.kops(0, "apply", "grow.json", "--yes", "--waive", "keys-move")
 }

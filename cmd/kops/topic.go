@@ -49,7 +49,7 @@ func init() {
 		p.preview = func() { s.showNewPartitions(plan) }
 		p.details = func() document { return documentOf(keyDocumentOf(plan.Sample)) }
 	})
-	liveChecks = append(liveChecks, validateTopics)
+	liveChecks = append(liveChecks, validateTopics, resampleKeys)
 }
 
 func validateTopics(s *session, _ *runbooks.Run, review runbooks.Review) (findings []ops.Finding, _ error) {
@@ -65,6 +65,23 @@ func validateTopics(s *session, _ *runbooks.Run, review runbooks.Review) (findin
 		}
 	}
 	return findings, nil
+}
+
+// resampleKeys looks again for a plan that was saved or interrupted, since producers may have begun to set keys.
+func resampleKeys(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
+	plan, grows := run.Procedure.(runbooks.GrowTopic)
+	_, hasRecords := s.connection.cluster.(ops.KeyReader)
+	if !grows || !hasRecords || plan.Sample.Fresh || review.Actions == 0 {
+		return nil, nil
+	}
+	snapshot, err := s.observe(ops.Scope{Parts: ops.PartOffsets, Topics: []string{plan.Add.Topic}})
+	if err != nil {
+		return nil, err
+	}
+	known := slices.Concat(review.Findings, review.Waived)
+	return slices.DeleteFunc(plan.CheckKeysAgain(s.ctx, s.connection.cluster, snapshot), func(finding ops.Finding) bool {
+		return slices.ContainsFunc(known, func(other ops.Finding) bool { return other.Code == finding.Code })
+	}), nil
 }
 
 func (s *session) partitionCount(flag string) int {
@@ -146,6 +163,7 @@ func planAddPartitions(s *session) (*proposal, error) {
 	plan := runbooks.GrowTopic{Add: ops.AddPartitions{Topic: topic.Name, TopicID: topic.ID, From: len(topic.Partitions), To: count}}
 	if count > len(topic.Partitions) {
 		plan.Sample = keys.Take(s.ctx, s.connection.cluster, snapshot, topic, limit, count)
+		plan.Sample.Fresh = true
 	}
 	return &proposal{procedure: plan}, nil
 }

@@ -35,6 +35,8 @@ type Sample struct {
 	Moving int `json:"moving_keys"`
 	// Keys has the hottest first. They are users' data, so no plan or journal holds them.
 	Keys []Key `json:"-"`
+	// Fresh tells a sample that this command took from one that it read from a plan or a journal.
+	Fresh bool `json:"-"`
 }
 
 // Key is one sampled key, with its partition under the Java client before and after the change.
