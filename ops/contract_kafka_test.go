@@ -39,6 +39,7 @@ func TestContractOnKafka(t *testing.T) {
 			}
 			subject{T: t, Cluster: cluster}.await("topic "+name, func(s *ops.Snapshot) bool { return s.Topic(name) != nil })
 		},
+		write: func(t *testing.T, name string) { must(t, lab.Fill(t.Context(), name, 1)) },
 		stop:  func(t *testing.T, id ops.BrokerID) { must(t, lab.Stop(t.Context(), int(id))) },
 		start: func(t *testing.T, id ops.BrokerID) { must(t, lab.Start(t.Context(), int(id))) },
 	})

@@ -22,6 +22,8 @@ type subject struct {
 	// create makes a topic with one partition of this size for each replica list.
 	create      func(t *testing.T, name string, megabytes int, placement ...[]ops.BrokerID)
 	stop, start func(t *testing.T, id ops.BrokerID)
+	// write gives a topic its first records.
+	write func(t *testing.T, name string)
 }
 
 type clause struct {
@@ -41,7 +43,7 @@ func runContract(t *testing.T, s subject) {
 }
 
 func TestContractOnSimulator(t *testing.T) {
-	seed := &ops.Snapshot{ClusterID: "contract", ListsDownBrokers: true, Features: map[string]int16{ops.MetadataVersion: 30}}
+	seed := &ops.Snapshot{ClusterID: "contract", ListsDownBrokers: true, Features: map[string]int16{ops.MetadataVersion: 30, "eligible.leader.replicas.version": 1}}
 	for id := range ops.BrokerID(4) {
 		seed.Brokers = append(seed.Brokers, ops.Broker{ID: id + 1, LogDirs: []ops.LogDir{{Path: "/a"}, {Path: "/b"}}})
 	}
@@ -52,6 +54,7 @@ func TestContractOnSimulator(t *testing.T) {
 		create: func(_ *testing.T, name string, megabytes int, placement ...[]ops.BrokerID) {
 			cluster.AddTopic(name, nil, int64(megabytes)*1e6, placement...)
 		},
+		write: func(_ *testing.T, name string) { cluster.SetLogRange(first(name), 0, 1000) },
 		stop:  func(_ *testing.T, id ops.BrokerID) { cluster.StopBroker(id) },
 		start: func(_ *testing.T, id ops.BrokerID) { cluster.StartBroker(id) },
 	})
