@@ -122,6 +122,7 @@ func guardCommits(s *Snapshot, commits []CommitOffset, _ Job) []Finding {
 	for _, commit := range commits {
 		if !judged[commit.Group] {
 			judged[commit.Group] = true
+			s.Checked(checkGroup)
 			findings = append(findings, CheckGroup(s, commit.Group, commit.CreatesGroup)...)
 		}
 		findings = append(append(findings, commit.checkTarget(s, logs)...), commit.CheckUnmoved(s)...)
@@ -139,6 +140,7 @@ func (c CommitOffset) checkTarget(s *Snapshot, logs LogRanges) []Finding {
 	case c.Lookup(s) == nil:
 		return []Finding{CodePartitionChanged.OnPartition(c.TopicPartition, "belongs to a topic that was deleted and created again")}
 	}
+	s.Checked(checkOffsets)
 	if unknown := logs.Check(c.TopicPartition, partition); unknown != nil || s.Asked&PartOffsets == 0 {
 		return unknown
 	}

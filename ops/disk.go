@@ -48,6 +48,7 @@ func diskPeaks(s *Snapshot, moves []Move, logMoves []MoveLog) []Finding {
 	var findings []Finding
 	for i := range s.Brokers {
 		if loads, receives := forecast.dirs[s.Brokers[i].ID]; receives {
+			s.Checked(checkDisks)
 			findings = append(findings, judgeDisks(&s.Brokers[i], loads)...)
 		}
 	}

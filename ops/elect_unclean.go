@@ -70,6 +70,7 @@ func (e ElectUnclean) guard(s *Snapshot) []Finding {
 	if e.Holds(s) {
 		return nil
 	}
+	s.Checked(checkLongestLog)
 	candidate := e.Candidate(s)
 	if candidate == NoLeader {
 		return []Finding{CodeNoCandidate.OnPartition(e.TopicPartition, "has no replica on a live broker")}

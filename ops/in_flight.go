@@ -53,6 +53,7 @@ func (j Job) Owns(key TopicPartition, partition *Partition) bool {
 
 // ForeignMoves finds the moves in flight that are not the job's own.
 func ForeignMoves(s *Snapshot, job Job) []Finding {
+	s.Checked(checkForeignMoves)
 	var findings []Finding
 	for topic, partition := range s.Partitions() {
 		if key := topic.Key(partition); partition.IsInFlight() && !job.Owns(key, partition) {

@@ -52,6 +52,7 @@ func (p *Partition) LastInSync() []BrokerID {
 // guardELR judges a write of min.insync.replicas. Whatever the value, Kafka then clears the ELR and the
 // last known leader: of that topic, or for a broker's or the default value, of every topic.
 func guardELR(s *Snapshot, change SetConfig) []Finding {
+	s.Checked(checkELR)
 	topics := s.Topics // a snapshot holds every topic that has a partition in trouble
 	if change.Resource.Type == TopicResource {
 		topics = []*Topic{s.Topic(change.Resource.Name)}

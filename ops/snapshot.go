@@ -43,6 +43,8 @@ type Snapshot struct {
 	Asked Part
 	// Gaps lists what was asked for and could not be read.
 	Gaps []Gap
+	// Checklist, if set, is told of the checks that guards make on this snapshot.
+	Checklist *Checklist
 }
 
 // HiddenTopic is a topic that is on the brokers' disks but not in the metadata.

@@ -29,6 +29,8 @@ type driver struct {
 	history    *History
 	lease      ops.Lease
 	rehearsing bool
+	// checklist is kept for a dry run.
+	checklist *ops.Checklist
 	// settling is set while the only reason to stop is that the sitting was to settle and no more.
 	settling bool
 
@@ -124,6 +126,9 @@ func (d *driver) decide(ctx context.Context, step Step) (Decision, *ops.Snapshot
 	blind := append(CheckCluster(snapshot, d.run.Header.ClusterID), ops.Unchecked(snapshot, scope.Parts&ops.PartMoves)...)
 	if blind = d.sift(blind); len(blind) > 0 {
 		return Decision{Findings: blind}, nil
+	}
+	if step.ID != lastLookID { // that compares health, and holds nothing back for it
+		snapshot.Checklist = d.checklist
 	}
 	return step.Next(snapshot, d.history), snapshot
 }

@@ -68,6 +68,10 @@ func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error)
 		return Ending{}, err
 	}
 	d.freshness.remember(d.snapshotAge())
+	snapshot.Checklist = d.checklist
+	if brief.Exclusive && !snapshot.Missed(ops.PartLock) && !d.run.IsAborting() {
+		snapshot.Checked(checkLock)
+	}
 	if findings = d.sift(append(findings, d.preflight(snapshot)...)); len(findings) > 0 {
 		return refusal(findings...), nil
 	}
@@ -77,6 +81,7 @@ func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error)
 			return refusal(findings...), nil
 		}
 	}
+	snapshot.Checklist = nil // the health that is noted below is no guard
 	opening, err := d.run.opening(d.Cluster.Now(), approval)
 	if len(d.warnings) > warned {
 		opening = append(opening, Event{Type: EventWarning, Findings: d.warnings[warned:]})

@@ -27,6 +27,8 @@ var (
 	})
 )
 
+var checkLock = ops.NewCheck("Nobody else holds the operator lock", CodeLocked, CodeLockUnavailable)
+
 // takeLock never creates the topic that holds the lock, and reports whether that is missing.
 func (d *driver) takeLock(ctx context.Context, operator string) (findings []ops.Finding, topicMissing bool) {
 	lease, err := d.Cluster.Lock(ctx, ops.LockHolder{Seat: d.run.seat(), Operator: operator, Title: d.run.Header.Title, Since: d.Cluster.Now()})

@@ -38,6 +38,8 @@ var (
 	})
 )
 
+var checkThrottle = ops.NewCheck("The throttle outruns the writes", CodeThrottleOutrun)
+
 // Pace limits how hard a reassignment works each broker.
 type Pace struct {
 	// Throttle is each broker's rate in each direction, or ops.Unlimited to set none.
@@ -79,6 +81,9 @@ func (p Pace) check(s *ops.Snapshot, moves []ops.Move) []ops.Finding {
 		if rate := min(ops.RateOf(configs.Value(ops.LeaderRateKey)), ops.RateOf(configs.Value(ops.FollowerRateKey))); rate != ops.Unlimited {
 			findings = append(findings, CodeThrottleReplaced.OnBroker(id, "is limited to %s", rate))
 		}
+	}
+	if s.Asked&ops.PartWriteRates != 0 {
+		s.Checked(checkThrottle)
 	}
 	return append(findings, p.checkWrites(s, moves)...)
 }

@@ -33,6 +33,8 @@ type Review struct {
 	Unrehearsed      []string       `json:"unrehearsed"`
 	// Waivers is what to approve: the operator's waivers, narrowed to the subjects that have each finding.
 	Waivers []Waiver `json:"-"`
+	// Checks lists what the guards looked at.
+	Checks []*ops.Check `json:"-"`
 	// Taken holds the first action of the rehearsal on each subject.
 	Taken []ops.Action `json:"-"`
 }
@@ -63,7 +65,7 @@ func Rehearse(ctx context.Context, run *Run, simulated ops.Cluster, waive []Waiv
 	}
 	assumeDone := func(string) (bool, bool) { return true, true }
 	d := newDriver(Engine{Cluster: simulated, Simulated: run.Header.Simulation != "", Attended: true, Ask: assumeDone}, rehearsal)
-	d.rehearsing = true
+	d.rehearsing, d.checklist = true, &ops.Checklist{}
 	begin := simulated.Now()
 	ending, err := d.execute(ctx, Approval{Waivers: waive})
 	if err != nil || ctx.Err() != nil {
@@ -83,7 +85,7 @@ func Rehearse(ctx context.Context, run *Run, simulated ops.Cluster, waive []Waiv
 	blockers = d.sift(blockers)
 	review.Findings, review.Waived = slices.Concat(blockers, d.warnings), d.waived
 	review.Refused, review.Actions = len(blockers) > 0, d.attempts
-	review.Waivers = narrow(waive, d.waived)
+	review.Waivers, review.Checks = narrow(waive, d.waived), d.checklist.Made
 	for first, last := range rehearsal.history.Changes() {
 		if rehearsal.history.IsRecent(last) {
 			review.Taken = append(review.Taken, first.Action)

@@ -44,7 +44,7 @@ func (s *session) showReview(run *runbooks.Run, p *proposal, review runbooks.Rev
 		s.out.Blank()
 	}
 	if s.guided || s.out.Verbose {
-		s.showChecks(run.Header.Kind, review)
+		s.showChecks(review)
 	}
 	s.out.Findings(review.Findings)
 	s.out.Waived(review.Waived)

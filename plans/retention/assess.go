@@ -33,6 +33,9 @@ func Assess(s *ops.Snapshot, changes []ops.SetConfig, survey *Survey) Assessment
 		topic := survey.topic(effect.Topic.Name)
 		a.note(guardRetention(effect), guardSettings(effect), guardKeys(s, effect, survey, unread))
 		a.note(futureRecords(effect, topic), evictsEarly(effect, topic))
+		if effect.StartsCompaction() {
+			s.Checked(checkKeys)
+		}
 		if effect.Cut.Compaction {
 			compacted = append(compacted, compactable(s, effect, topic, unread))
 		}
@@ -51,6 +54,7 @@ func Assess(s *ops.Snapshot, changes []ops.SetConfig, survey *Survey) Assessment
 	if len(a.Growth) > 0 {
 		disks, findings := growth.disks(s)
 		a.Disks = disks
+		s.Checked(checkGrowth)
 		a.note(findings, ops.Unchecked(s, ops.PartDisks))
 	}
 	a.note(guardReach(s, changes))
@@ -76,6 +80,9 @@ func (a *Assessment) project(growth projection, effect Effect, survey TopicSurve
 }
 
 func (a *Assessment) judgeReaders(s *ops.Snapshot, compacted []Loss) {
+	if len(a.Losses)+len(compacted) > 0 {
+		s.Checked(checkReaders)
+	}
 	var doubts, compactionDoubts []string
 	a.Readers, doubts = readersOf(s, a.Losses)
 	for _, reader := range a.Readers {

@@ -69,3 +69,9 @@ var (
 		Remedy: "A group that is behind sees only the latest value of each key, and may miss deletions.",
 	})
 )
+
+var (
+	checkReaders = ops.NewCheck("No group loses records that it has not read", CodeUnread, CodeReadersUnknown)
+	checkKeys    = ops.NewCheck("Recent records have keys", CodeKeyless, CodeKeylessUnknown)
+	checkGrowth  = ops.NewCheck("Disks stay under 90%", ops.CodeDiskFull, ops.CodeDiskUnknown, CodeGrowthUnknown)
+)
