@@ -47,7 +47,8 @@ const (
 	// PartGroups reads groups with their members and commits.
 	PartGroups
 	PartLock
-	// PartControllers asks dedicated controllers for their release, where they can be reached. It needs PartQuorum.
+	// PartControllers asks dedicated controllers for their release, where they can be reached, and
+	// whether they still write to ZooKeeper. It needs PartQuorum.
 	PartControllers
 	// PartCommitLogs adds each group's CommitLog to PartGroups. It reads records, so it is for watching and not for listing.
 	PartCommitLogs

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // KindFinalize is the kind of Finalize.
@@ -13,6 +14,11 @@ var (
 	CodeNodeBehind = Define("node-behind", Rule{
 		Title: "Not every node runs the new release", Level: Refuse, Firm: true,
 		Remedy: "Finish phase 1 with kops upgrade roll.",
+	})
+	CodeReleaseUnknown = Define("release-unknown", Rule{
+		Title: "A controller's release is unknown, and Kafka will not check it", Level: Refuse,
+		Remedy: "Below metadata.version 3.7, Kafka finalizes without asking the standby controllers, and one that is too old dies. " +
+			"Let kops ask them with --bootstrap-controller and --controller-config. Waive this only for a controller whose release you have seen on its host.",
 	})
 	CodeStaleRegistration = Define("stale-registration", Rule{
 		Title: "A broker that is gone is still registered", Level: Refuse,
@@ -51,22 +57,77 @@ func (Finalize) Inverse() Action { return nil }
 func (Finalize) needs() need { return need{parts: PartHealth | PartControllers, everyTopic: true} }
 
 func guardFinalizations(s *Snapshot, finalizations []Finalize, _ Job) []Finding {
-	findings := append(Health(s), StaleRegistrations(s)...)
+	findings := slices.Concat(Health(s), StaleRegistrations(s), Migrating(s), ForeignController(s))
+	checksControllers := s.Features[MetadataVersion] >= ControllerRegistrationLevel
+	var needed Release
 	for _, finalize := range finalizations {
-		if finalize.Feature == MetadataVersion {
-			findings = append(findings, NodesBehind(s, ReleaseOfLevel(finalize.To))...)
+		if release := finalize.neededRelease(checksControllers); release.Compare(needed) > 0 {
+			needed = release
+		}
+		if finalize.Feature == ELRVersion && s.Features[ELRVersion] == 0 {
+			findings = append(findings, guardEnablingELR(s)...)
+		}
+	}
+	if !checksControllers {
+		findings = append(findings, uncheckedControllers(s)...)
+	}
+	return append(findings, NodesBehind(s, needed)...)
+}
+
+// neededRelease returns the release that kops must see on every node, or none where Kafka's own check is enough.
+func (f Finalize) neededRelease(kafkaChecksControllers bool) Release {
+	first := FeatureLevel{f.Feature, f.To}.FirstRelease()
+	switch {
+	case f.Feature == KRaftVersion:
+		return kraftUpgradeRelease
+	case f.Feature == MetadataVersion:
+		return first
+	case kafkaChecksControllers, first == Later:
+		return Release{}
+	}
+	return first
+}
+
+// uncheckedControllers finds the dedicated controllers of unknown release. A sole controller is the active one, which checks itself.
+func uncheckedControllers(s *Snapshot) []Finding {
+	if s.Quorum == nil || len(s.Quorum.Voters) == 1 {
+		return nil
+	}
+	var findings []Finding
+	for _, node := range s.Nodes() {
+		if !node.Broker && !s.ReleaseOf(node).IsKnown() {
+			findings = append(findings, CodeReleaseUnknown.On(node.ID.String(), "%s", s.WhyUnread(node)))
 		}
 	}
 	return findings
 }
 
-// NodesBehind finds the nodes that are not on a release. A controller that
-// kops cannot reach is left to the active one, which checks them all.
+// WhyUnread says that a controller's release is unknown, with the reason if there is one.
+func (s *Snapshot) WhyUnread(controller Node) string {
+	text := controller.String() + " does not tell its release"
+	if reason := s.UnreadControllers[controller.ID]; reason != "" {
+		text += ": " + reason
+	}
+	return text
+}
+
+// ForeignController finds a controller that the operator named, and that belongs to another cluster.
+func ForeignController(s *Snapshot) []Finding {
+	if s.ForeignController == "" {
+		return nil
+	}
+	finding := CodeWrongCluster.On(WholeCluster, "%s", s.ForeignController)
+	return []Finding{finding.WithRemedy("Give --bootstrap-controller the address of one of this cluster's controllers.")}
+}
+
+// NodesBehind finds the nodes that are not on a release. A live controller that
+// kops cannot ask is left to the active one, or else to uncheckedControllers.
 func NodesBehind(s *Snapshot, wanted Release) []Finding {
 	var findings []Finding
 	for _, node := range s.Nodes() {
 		release := s.ReleaseOf(node)
-		if unasked := release == (Release{}) && !node.Broker && s.IsServing(node); !unasked && release.Compare(wanted) < 0 {
+		unasked := !release.IsKnown() && !node.Broker && s.IsServing(node)
+		if !unasked && release.Compare(wanted) < 0 {
 			findings = append(findings, CodeNodeBehind.On(node.ID.String(), "%s runs release %s, not %s", node, release, wanted))
 		}
 	}

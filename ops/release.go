@@ -59,6 +59,9 @@ func (r Release) Level() int16 {
 	return 0
 }
 
+// IsKnown reports whether the release could be read.
+func (r Release) IsKnown() bool { return r != Release{} }
+
 // Compare orders releases by age.
 func (r Release) Compare(other Release) int {
 	return cmp.Or(cmp.Compare(r.Major, other.Major), cmp.Compare(r.Minor, other.Minor))
@@ -90,7 +93,7 @@ var ReleaseScope = Scope{Parts: PartQuorum | PartControllers | PartBrokerConfigs
 // ZooKeeper broker by the built-in default of its protocol version.
 func (s *Snapshot) ReleaseOf(node Node) Release {
 	if !node.Broker {
-		if voter := s.Quorum.Voter(node.ID); voter != nil {
+		if voter := s.Quorum.Voter(node.ID); voter != nil && s.UnreadControllers[node.ID] == "" {
 			return ReleaseOfLevel(voter.MaxMetadataVersion)
 		}
 		return Release{}
@@ -99,10 +102,11 @@ func (s *Snapshot) ReleaseOf(node Node) Release {
 	if broker == nil || broker.Down {
 		return Release{}
 	}
-	if !s.IsZooKeeper() {
-		return ReleaseOfLevel(broker.MaxMetadataVersion)
+	leftOnZooKeeper := s.Migration == MigrationHybrid && broker.MaxMetadataVersion == 0
+	if s.IsZooKeeper() || leftOnZooKeeper {
+		return broker.ZooKeeperRelease()
 	}
-	return broker.ZooKeeperRelease()
+	return ReleaseOfLevel(broker.MaxMetadataVersion)
 }
 
 // ZooKeeperRelease returns the release of a broker in ZooKeeper mode.

@@ -33,6 +33,12 @@ type Snapshot struct {
 	Probes map[BrokerID]Probe
 	// Features holds the finalized feature levels. ZooKeeper clusters have none.
 	Features map[string]int16
+	// UnreadControllers says, for each dedicated controller whose release could not be read, why not.
+	UnreadControllers map[BrokerID]string
+	// ForeignController is set when the operator named a controller of another cluster, and says how that showed.
+	ForeignController string
+	// Migration needs PartQuorum, and for its last phase PartControllers too.
+	Migration Migration
 	// Hidden lists replicas on disk whose topics this principal cannot see.
 	Hidden []HiddenTopic
 	// Lock is nil when nobody holds the operator lock.

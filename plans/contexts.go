@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -25,10 +26,13 @@ type Context struct {
 	BootstrapServer AddressList `yaml:"bootstrap_server"`
 	// CommandConfig is the path of a properties file. ReadContexts makes it independent of the working directory.
 	CommandConfig string `yaml:"command_config"`
-	ClusterID     string `yaml:"cluster_id"`
-	Throttle      string `yaml:"throttle"`
-	ReadOnly      bool   `yaml:"read_only"`
-	Hooks         Hooks  `yaml:"hooks"`
+	// BootstrapController and ControllerConfig are the same for the controllers' listener.
+	BootstrapController AddressList `yaml:"bootstrap_controller"`
+	ControllerConfig    string      `yaml:"controller_config"`
+	ClusterID           string      `yaml:"cluster_id"`
+	Throttle            string      `yaml:"throttle"`
+	ReadOnly            bool        `yaml:"read_only"`
+	Hooks               Hooks       `yaml:"hooks"`
 }
 
 // Hooks holds a context's shell commands.
@@ -88,13 +92,20 @@ func (c *Context) resolve(folder string) error {
 			return Invalid("throttle: %w", err)
 		}
 	}
-	if rest, inHome := strings.CutPrefix(c.CommandConfig, "~/"); inHome {
+	if c.ControllerConfig != "" && c.BootstrapController == "" {
+		return Invalid("controller_config needs bootstrap_controller")
+	}
+	return cmp.Or(resolvePath(&c.CommandConfig, folder), resolvePath(&c.ControllerConfig, folder))
+}
+
+func resolvePath(path *string, folder string) error {
+	if rest, inHome := strings.CutPrefix(*path, "~/"); inHome {
 		home, err := os.UserHomeDir()
-		c.CommandConfig = filepath.Join(home, rest)
+		*path = filepath.Join(home, rest)
 		return err
 	}
-	if c.CommandConfig != "" && !filepath.IsAbs(c.CommandConfig) {
-		c.CommandConfig = filepath.Join(folder, c.CommandConfig)
+	if *path != "" && !filepath.IsAbs(*path) {
+		*path = filepath.Join(folder, *path)
 	}
 	return nil
 }

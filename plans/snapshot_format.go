@@ -10,16 +10,18 @@ import (
 )
 
 type snapshotHead struct {
-	Version        int               `json:"version"`
-	ClusterID      string            `json:"cluster_id,omitempty"`
-	TakenAt        time.Time         `json:"taken_at,omitzero"`
-	ZooKeeper      bool              `json:"zookeeper,omitzero"`
-	Features       map[string]int16  `json:"features,omitempty"`
-	Quorum         *ops.Quorum       `json:"quorum,omitzero"`
-	BrokerDefaults ops.Configs       `json:"broker_defaults,omitempty"`
-	Brokers        snapshotBrokers   `json:"brokers"`
-	Groups         []snapshotGroup   `json:"groups,omitempty"`
-	Hidden         []ops.HiddenTopic `json:"hidden_topics,omitempty"`
+	Version           int                     `json:"version"`
+	ClusterID         string                  `json:"cluster_id,omitempty"`
+	TakenAt           time.Time               `json:"taken_at,omitzero"`
+	ZooKeeper         bool                    `json:"zookeeper,omitzero"`
+	Features          map[string]int16        `json:"features,omitempty"`
+	Quorum            *ops.Quorum             `json:"quorum,omitzero"`
+	UnreadControllers map[ops.BrokerID]string `json:"unread_controllers,omitempty"`
+	Migration         ops.Migration           `json:"migration,omitempty"`
+	BrokerDefaults    ops.Configs             `json:"broker_defaults,omitempty"`
+	Brokers           snapshotBrokers         `json:"brokers"`
+	Groups            []snapshotGroup         `json:"groups,omitempty"`
+	Hidden            []ops.HiddenTopic       `json:"hidden_topics,omitempty"`
 }
 
 type snapshotFile struct {

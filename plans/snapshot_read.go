@@ -37,8 +37,9 @@ func ParseSnapshot(name string, text []byte) (*ops.Snapshot, error) {
 	s := &ops.Snapshot{
 		ClusterID: cmp.Or(file.ClusterID, "simulated"), BrokerDefaults: file.BrokerDefaults,
 		Features: file.Features, Quorum: file.Quorum, Hidden: file.Hidden, ListsDownBrokers: true,
+		UnreadControllers: file.UnreadControllers, Migration: file.Migration,
 	}
-	for _, read := range []func(*ops.Snapshot) error{file.readBrokers, file.readTopics, file.readGroups, checkQuorum} {
+	for _, read := range []func(*ops.Snapshot) error{file.readBrokers, file.readTopics, file.readGroups, checkQuorum, checkMigration} {
 		if err := read(s); err != nil {
 			return nil, Invalid("%s: %w", name, err)
 		}
@@ -64,6 +65,13 @@ func checkQuorum(s *ops.Snapshot) error {
 	return nil
 }
 
+func checkMigration(s *ops.Snapshot) error {
+	if s.Migration == ops.NotMigrating || s.Migration == ops.MigrationUnknown || s.Migration.IsUnderWay() {
+		return nil
+	}
+	return fmt.Errorf("%q is not a phase of a migration", s.Migration)
+}
+
 func fillControllers(s *ops.Snapshot) {
 	if s.Features == nil {
 		s.Features = map[string]int16{ops.MetadataVersion: defaultMetadataVersion}
@@ -79,7 +87,9 @@ func fillControllers(s *ops.Snapshot) {
 	}
 	for i := range s.Quorum.Voters {
 		voter := &s.Quorum.Voters[i]
-		voter.MaxMetadataVersion = cmp.Or(voter.MaxMetadataVersion, s.Features[ops.MetadataVersion])
+		if s.UnreadControllers[voter.ID] == "" {
+			voter.MaxMetadataVersion = cmp.Or(voter.MaxMetadataVersion, s.Features[ops.MetadataVersion])
+		}
 	}
 	for i := range s.Brokers {
 		s.Brokers[i].MaxMetadataVersion = cmp.Or(s.Brokers[i].MaxMetadataVersion, s.Features[ops.MetadataVersion])

@@ -24,6 +24,7 @@ func EncodeSnapshot(s *ops.Snapshot) ([]byte, error) {
 	head := snapshotHead{
 		Version: 1, ClusterID: s.ClusterID, TakenAt: s.Time.UTC(), ZooKeeper: s.IsZooKeeper(),
 		Features: s.Features, Quorum: s.Quorum, BrokerDefaults: s.BrokerDefaults, Hidden: s.Hidden,
+		UnreadControllers: s.UnreadControllers, Migration: s.Migration,
 	}
 	usage := ops.Usage(s)
 	for i := range s.Brokers {

@@ -1,6 +1,7 @@
 package runbooks
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,28 +13,28 @@ import (
 // KindFinalize is the kind of Finalize.
 var KindFinalize = defineProcedure[Finalize]("finalize")
 
-// CodeFinalizeRejected is the controller's own refusal, asked for ahead of time.
-var CodeFinalizeRejected = ops.Define("finalize-rejected", ops.Rule{
-	Title: "The controller would reject the finalization", Level: ops.Refuse, Firm: true,
-	Remedy: "If it names a node that is gone, remove its registration with kops decommission.",
-})
-
 // Finalize is phase 2 of an upgrade on KRaft.
 type Finalize struct {
 	Release  string         `json:"release"`
 	Features []ops.Finalize `json:"features"`
+	// KeepMinISR is set when ELR is to be enabled, and the broker defaults lack the min ISR in force.
+	KeepMinISR *MinISRDefault `json:"keep_min_isr,omitzero"`
 }
 
-// PlanFinalize plans to raise metadata.version to the newest release that a
-// node runs, or to the named one, and other features only as they are named.
+// MinISRDefault is a change of the brokers' default min.insync.replicas. It names no key, so that an edited plan can set no other.
+type MinISRDefault struct {
+	From ops.ConfigValue `json:"from,omitzero"`
+	To   string          `json:"to"`
+}
+
+// Action returns the change as an action.
+func (m MinISRDefault) Action() ops.SetConfig {
+	return ops.SetConfig{Resource: ops.Resource{Type: ops.DefaultsResource}, Key: ops.MinISRKey, From: m.From, To: &m.To}
+}
+
+// PlanFinalize plans to raise metadata.version to that of a release, and other features only as they are named.
 func PlanFinalize(s *ops.Snapshot, release ops.Release, features map[string]int16) (Finalize, error) {
-	plan, level := Finalize{Release: release.String()}, release.Level()
-	// The brokers know better than kops's table which of a release's levels are stable.
-	for _, broker := range s.Brokers {
-		if !broker.Down && ops.ReleaseOfLevel(broker.MaxMetadataVersion).Matches(release) {
-			level = broker.MaxMetadataVersion
-		}
-	}
+	plan, level := Finalize{Release: release.String()}, plans.LevelOf(s, release)
 	if level == 0 {
 		return plan, plans.Invalid("Kafka %s has no metadata.version", release)
 	}
@@ -51,31 +52,79 @@ func PlanFinalize(s *ops.Snapshot, release ops.Release, features map[string]int1
 			plan.Features = append(plan.Features, ops.Finalize{Feature: name, From: now, To: features[name]})
 		}
 	}
+	if change := ops.KeepMinISR(s); change != nil && plan.EnablesELR() {
+		plan.KeepMinISR = &MinISRDefault{From: change.From, To: *change.To}
+	}
 	return plan, nil
 }
+
+// EnablesELR reports whether the plan switches eligible leader replicas on.
+func (f Finalize) EnablesELR() bool { return slices.ContainsFunc(f.Features, ops.Finalize.EnablesELR) }
 
 // Kind implements Procedure.
 func (Finalize) Kind() Kind { return KindFinalize }
 
 // Brief implements Procedure.
 func (f Finalize) Brief() Brief {
-	brief := Brief{Title: "Finalize the upgrade to Kafka " + f.Release, Scope: UpgradeScope, Exclusive: true}
+	brief := Brief{Title: "Finalize the upgrade to Kafka " + f.Release, Scope: UpgradeScope, Exclusive: true, Final: f.KeepMinISR != nil}
 	for _, feature := range f.Features {
-		consequence := fmt.Sprintf("%s goes to level %d, and kops cannot lower it again", feature.Feature, feature.To)
-		if feature.Feature == ops.MetadataVersion {
-			consequence = fmt.Sprintf("%s goes from level %d to %d, after which no node can go back to a release before %s", feature.Feature, feature.From, feature.To, f.Release)
-		}
-		brief.Irreversible = append(brief.Irreversible, Irreversible{f.Release, consequence})
+		brief.Irreversible = append(brief.Irreversible, Irreversible{f.Release, f.consequenceOf(feature)})
 	}
 	return brief
 }
 
-// Preflight implements Procedure.
-func (f Finalize) Preflight(s *ops.Snapshot) []ops.Finding {
-	return ops.Guard(s, ops.Batch(f.Features), ops.Job{})
+func (f Finalize) consequenceOf(feature ops.Finalize) string {
+	switch feature.Feature {
+	case ops.MetadataVersion:
+		return fmt.Sprintf("%s goes from level %d to %d, after which no node can go back to a release before %s",
+			feature.Feature, feature.From, feature.To, f.Release)
+	case ops.KRaftVersion:
+		return fmt.Sprintf("%s goes to level %d, which makes the quorum dynamic, and Kafka can never lower it", feature.Feature, feature.To)
+	}
+	consequence := fmt.Sprintf("%s goes to level %d, and kops cannot lower it again", feature.Feature, feature.To)
+	if first := (ops.FeatureLevel{Feature: feature.Feature, Level: feature.To}).FirstRelease(); first != ops.Later {
+		consequence += fmt.Sprintf("; while it stands, no node can run a release before %s", first)
+	}
+	return consequence
 }
 
-// Steps implements Procedure. The features go in one request, since some need the new metadata.version.
+// Preflight implements Procedure. It judges the features on the cluster as they will find it.
+func (f Finalize) Preflight(s *ops.Snapshot) []ops.Finding {
+	if len(f.Features) == 0 {
+		// A migration may be why there seems to be nothing to raise.
+		return slices.Concat(ops.Migrating(s), ops.ForeignController(s))
+	}
+	actions, after := ops.Batch(f.Features), *s
+	var findings []ops.Finding
+	if f.KeepMinISR != nil && s.BrokerDefaults != nil {
+		findings = ops.Guard(s, []ops.Action{f.KeepMinISR.Action()}, ops.Job{})
+		after.BrokerDefaults = maps.Clone(s.BrokerDefaults)
+		after.BrokerDefaults[ops.MinISRKey] = f.KeepMinISR.To
+	}
+	return append(findings, ops.Guard(&after, actions, ops.Job{})...)
+}
+
+// Steps implements Procedure. The default is on every broker before ELR is enabled, so min ISR is never
+// lower, even for a moment. The features go in one request, since some need the new metadata.version.
 func (f Finalize) Steps() []Step {
-	return []Step{Ensure("finalize", "Raise the feature levels", ops.Batch(f.Features))}
+	var steps []Step
+	if f.KeepMinISR != nil {
+		steps = append(steps, Ensure("keep-min-isr", "Make today's min ISR the default of all brokers", []ops.Action{f.KeepMinISR.Action()}))
+	}
+	return append(steps, Ensure("finalize", "Raise the feature levels", ops.Batch(f.Features)))
+}
+
+// planUndo implements undoer. Once ELR is on, the default is all that is left of the brokers' own values.
+func (f Finalize) planUndo(ctx context.Context, live ops.Cluster, _ *History, plain Undo) (Procedure, error) {
+	s, err := live.Observe(ctx, ops.Scope{Parts: ops.PartQuorum, Topics: []string{}})
+	if err != nil {
+		return nil, err
+	}
+	if s.Missed(ops.PartQuorum) {
+		return nil, plans.Invalid("the feature levels cannot be read, so kops cannot tell whether ELR depends on the default %s", ops.MinISRKey)
+	}
+	if f.KeepMinISR != nil && s.Features[ops.ELRVersion] > 0 {
+		return nil, plans.Invalid("a finalization cannot be undone, and ELR needs the default %s that it set; kops config set changes that value", ops.MinISRKey)
+	}
+	return plain, nil
 }

@@ -57,6 +57,9 @@ func (r Restart) Brief() Brief {
 
 // Preflight implements Procedure. It names every outage before the first node goes.
 func (r Restart) Preflight(s *ops.Snapshot) []ops.Finding {
+	if len(r.Rounds) == 0 && r.Upgrade != nil {
+		return slices.Concat(ops.Migrating(s), ops.ForeignController(s))
+	}
 	if len(r.Rounds) == 0 {
 		return nil
 	}

@@ -22,7 +22,8 @@ var (
 	})
 	CodeReleaseUnverified = ops.Define("release-unverified", ops.Rule{
 		Title: "A controller's release cannot be read from here", Level: ops.Warn,
-		Remedy: "Its listener is closed to kops. The active controller checks it when you finalize.",
+		Remedy: "Let kops ask it with --bootstrap-controller and --controller-config. " +
+			"From metadata.version 3.7, the active controller also checks it when you finalize.",
 	})
 )
 
@@ -96,12 +97,14 @@ func (u Upgrade) amend(brief *Brief, nodes int) {
 }
 
 func (u Upgrade) check(s *ops.Snapshot) []ops.Finding {
-	findings := ops.Unchecked(s, ops.PartQuorum)
+	findings := slices.Concat(ops.Unchecked(s, ops.PartQuorum), ops.Migrating(s), ops.ForeignController(s))
 	if u.RaisesProtocol {
 		return append(findings, ops.NodesBehind(s, u.release())...)
 	}
 	if reason, remedy := u.unsupported(s); reason != "" {
 		findings = append(findings, CodeUnsupportedJump.On(ops.WholeCluster, "%s", reason).WithRemedy(remedy))
+	} else {
+		findings = append(findings, u.missingFeatures(s)...)
 	}
 	for i := 0; s.IsZooKeeper() && i < len(s.Brokers); i++ {
 		if broker := &s.Brokers[i]; broker.Settings != nil && !broker.Down {
@@ -130,12 +133,42 @@ func (u Upgrade) unsupported(s *ops.Snapshot) (reason, remedy string) {
 	return "", ""
 }
 
+// missingFeatures finds the finalized features that the release lacks. A node without one of them can never register.
+func (u Upgrade) missingFeatures(s *ops.Snapshot) []ops.Finding {
+	var findings []ops.Finding
+	for _, floor := range s.FeatureFloors() {
+		if u.release().Compare(floor.Release) >= 0 || floor.Release.Matches(u.release()) {
+			continue
+		}
+		remedy := fmt.Sprintf("Once no client uses the feature, lower it with kafka-features.sh downgrade --feature %s=0. Or go back no further than %s.",
+			floor.Feature, floor.Release)
+		if floor.Feature == ops.KRaftVersion {
+			remedy = fmt.Sprintf("Kafka can never lower %s. Go back no further than %s.", floor.Feature, floor.Release)
+		}
+		finding := CodeUnsupportedJump.On(floor.Feature, "the cluster has %s, which needs Kafka %s, so a node on %s could not join it",
+			floor.FeatureLevel, floor.Release, u.release())
+		findings = append(findings, finding.WithRemedy(remedy))
+	}
+	return findings
+}
+
+// UnverifiedControllers finds the dedicated controllers whose release is unknown. It reads ops.ReleaseScope.
+func UnverifiedControllers(s *ops.Snapshot) []ops.Finding {
+	var findings []ops.Finding
+	for _, node := range s.Nodes() {
+		if !node.Broker && !s.ReleaseOf(node).IsKnown() {
+			findings = append(findings, CodeReleaseUnverified.On(node.ID.String(), "%s", s.WhyUnread(node)))
+		}
+	}
+	return findings
+}
+
 // verify reports whether the nodes have come back on what was wanted.
 func (u Upgrade) verify(d *Decision, s *ops.Snapshot, nodes []ops.Node) bool {
 	for _, node := range nodes {
 		switch release := s.ReleaseOf(node); {
 		case release == (ops.Release{}) && !node.Broker:
-			d.Findings = append(d.Findings, CodeReleaseUnverified.On(node.ID.String(), "%s does not tell its release", node))
+			d.Findings = append(d.Findings, CodeReleaseUnverified.On(node.ID.String(), "%s", s.WhyUnread(node)))
 		case release == (ops.Release{}):
 			d.Progress.Doing = fmt.Sprintf("waiting for %s to tell its release", node)
 			return false

@@ -57,6 +57,7 @@ func (s *session) inheritDefaults(c *command) error {
 	}
 	s.inherited[commandReach] = string(s.reachOf(c))
 	s.inheritEnvironment()
+	s.dropOutrankedControllers()
 	s.dropOutrankedTargets()
 	name := s.text("context")
 	if name == "" && s.namesCluster() {
@@ -73,6 +74,7 @@ func (s *session) inheritDefaults(c *command) error {
 	if err := s.checkSameCluster(name, context); err != nil {
 		return err
 	}
+	s.inheritControllers(context)
 	for flag, value := range inheritance(name, context, c) {
 		if _, fromEnvironment := s.inherited[flag]; value != "" && !fromEnvironment {
 			s.inherited[flag] = value
@@ -103,6 +105,36 @@ func (s *session) dropOutrankedTargets() {
 	} else if s.has("bootstrap-server") || s.has("sim") {
 		delete(s.inherited, "context")
 	}
+}
+
+// dropOutrankedControllers forgets the environment's controller settings when a flag names another cluster, or other controllers.
+func (s *session) dropOutrankedControllers() {
+	otherContext := s.has("context") && s.text("context") != os.Getenv("KOPS_CONTEXT")
+	environmentNamesCluster := cmp.Or(os.Getenv("KOPS_BOOTSTRAP_SERVER"), os.Getenv("KOPS_CONTEXT")) != ""
+	otherBrokers := s.has("bootstrap-server") && environmentNamesCluster && !isAmong(s.text("bootstrap-server"), os.Getenv("KOPS_BOOTSTRAP_SERVER"))
+	controllers := os.Getenv("KOPS_BOOTSTRAP_CONTROLLER")
+	otherControllers := controllers != "" && !isAmong(s.text("bootstrap-controller"), controllers)
+	if otherContext || otherBrokers || otherControllers {
+		delete(s.inherited, "bootstrap-controller")
+		delete(s.inherited, "controller-config")
+	}
+}
+
+// inheritControllers gives a context's controller credentials only to the context's own controllers.
+func (s *session) inheritControllers(context plans.Context) {
+	own := string(context.BootstrapController)
+	if s.text("bootstrap-controller") == "" && own != "" {
+		s.inherited["bootstrap-controller"] = own
+	}
+	if s.text("controller-config") == "" && context.ControllerConfig != "" && isAmong(s.text("bootstrap-controller"), own) {
+		s.inherited["controller-config"] = context.ControllerConfig
+	}
+}
+
+// isAmong reports whether every address of a list is in another.
+func isAmong(list, others string) bool {
+	addresses, _ := parseAddresses(list) // connecting reports a list that cannot be read
+	return !slices.ContainsFunc(addresses, func(address string) bool { return !overlap(others, []string{address}) })
 }
 
 // checkSameCluster keeps a context's credentials and hooks from another cluster that is named beside it.
@@ -152,6 +184,9 @@ type contextRow struct {
 	CommandConfig   string `json:"command_config,omitempty"`
 	ClusterID       string `json:"cluster_id,omitempty"`
 	ReadOnly        bool   `json:"read_only"`
+
+	BootstrapController string `json:"bootstrap_controller,omitempty"`
+	ControllerConfig    string `json:"controller_config,omitempty"`
 }
 
 type contextsDocument struct {
@@ -167,7 +202,11 @@ func listContexts(s *session) error {
 	listing, table := contextsDocument{File: path}, screen.NewTable("CONTEXT", "CHANGES", "ADDRESS")
 	for _, name := range file.Names() {
 		context := file.Contexts[name]
-		row := contextRow{name, name == file.Default, string(context.BootstrapServer), context.CommandConfig, context.ClusterID, context.ReadOnly}
+		row := contextRow{
+			Name: name, Default: name == file.Default, ClusterID: context.ClusterID, ReadOnly: context.ReadOnly,
+			BootstrapServer: string(context.BootstrapServer), CommandConfig: context.CommandConfig,
+			BootstrapController: string(context.BootstrapController), ControllerConfig: context.ControllerConfig,
+		}
 		listing.Contexts = append(listing.Contexts, row)
 		changes := "allowed"
 		if row.ReadOnly {

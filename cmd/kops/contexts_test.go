@@ -20,6 +20,7 @@ default: prod
 contexts:
   prod: {bootstrap_server: "prod:1,prod:2", command_config: prod.properties, cluster_id: P, throttle: 7MB/s, hooks: {stop: halt}}
   test: {bootstrap_server: "test:1", read_only: true}
+  quorum: {bootstrap_server: "quorum:1", bootstrap_controller: "voter:1,voter:2", controller_config: prod.properties}
   file: {command_config: other.properties}`,
 		"prod.properties": "", "login.properties": "", "other.properties": "bootstrap.servers=other:1", "sim.json": `{"version":1,"cluster_id":"S","brokers":[{"id":1}]}`,
 	} {
@@ -47,13 +48,29 @@ contexts:
 		return err.Error()
 	}
 	c := s.connection
+	if controllers := s.text("bootstrap-controller"); controllers != "" {
+		return fmt.Sprintf("%s | controllers %s with %q", c.place, controllers, s.text("controller-config"))
+	}
 	return strings.Join(strings.Fields(fmt.Sprintln(c.place, "|", s.text("command-config"), c.expectedID, s.text("throttle"), s.text("rate"), s.text("stop-cmd"), c.readOnly, "|")), " ")
 }
 
 func TestClustersAreNeverMixed(t *testing.T) {
 	const prod = "context prod, prod:1 | prod.properties P 7MB/s halt |"
+	const withControllers = "KOPS_BOOTSTRAP_SERVER=env:1 KOPS_BOOTSTRAP_CONTROLLER=env:9 KOPS_CONTROLLER_CONFIG=login.properties"
 	for _, c := range []struct{ environment, line, want string }{
 		{"", "check", prod},
+		{"", "check --context quorum", `controllers voter:1,voter:2 with "prod.properties"`},
+		{"", "check --context quorum --bootstrap-controller voter:2", `controllers voter:2 with "prod.properties"`},
+		{"", "check --context quorum --bootstrap-controller other:9", `controllers other:9 with ""`},
+		{"KOPS_CONTEXT=quorum KOPS_BOOTSTRAP_CONTROLLER=other:9", "check", `controllers other:9 with ""`},
+		{"KOPS_CONTEXT=quorum", "check --bootstrap-server other:1", "other:1 | |"},
+		{"", "check --bootstrap-controller voter:1", `context prod, prod:1 | controllers voter:1 with ""`},
+		{withControllers, "check", `controllers env:9 with "login.properties"`},
+		{withControllers, "check --bootstrap-server env:1", `controllers env:9 with "login.properties"`},
+		{withControllers, "check --bootstrap-server other:1", "other:1 | |"},
+		{withControllers, "check --bootstrap-controller other:9", `controllers other:9 with ""`},
+		{withControllers, "check --context prod", prod},
+		{withControllers, "window run w.yaml --context prod > check", prod},
 		{"KOPS_CONTEXT=test", "check", "context test, test:1 | context test is read-only |"},
 		{"KOPS_CONTEXT=test", "check --context prod", prod},
 		{"", "check --context file", "context file, other:1 | other.properties |"},

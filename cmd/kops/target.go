@@ -17,6 +17,8 @@ var (
 	targetFlags = []flagSpec{
 		{name: "bootstrap-server", usage: "reach the cluster at `HOST:PORT[,...]`", env: "KOPS_BOOTSTRAP_SERVER"},
 		{name: "command-config", usage: "take TLS and SASL settings from the properties in `FILE`", env: "KOPS_COMMAND_CONFIG"},
+		{name: "bootstrap-controller", usage: "ask the controllers for their release at `HOST:PORT[,...]`", env: "KOPS_BOOTSTRAP_CONTROLLER"},
+		{name: "controller-config", usage: "take the controllers' TLS and SASL settings from `FILE`", env: "KOPS_CONTROLLER_CONFIG"},
 		{name: "context", usage: "use the cluster called `NAME` in the contexts file", env: "KOPS_CONTEXT"},
 		configFlag,
 		{name: "sim", usage: "use the simulated cluster in snapshot `FILE`", env: "KOPS_SIM"},
@@ -33,7 +35,7 @@ func (s *session) connect() (*connection, error) {
 	case file != "" && !s.has("bootstrap-server"):
 		return openSimulation(file)
 	}
-	profile, err := s.securityProfile()
+	profile, err := s.securityProfile("command-config")
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +43,12 @@ func (s *session) connect() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := kafka.New(kafka.Config{Bootstrap: addresses, Security: profile, Reach: kafka.Reach(s.inherited[commandReach]), NamedTopics: s.namedTopics()})
+	config := kafka.Config{Bootstrap: addresses, Security: profile, Reach: kafka.Reach(s.inherited[commandReach]), NamedTopics: s.namedTopics()}
+	config.Controllers, config.ControllerSecurity, err = s.controllerAccess()
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := kafka.New(config)
 	if err != nil {
 		return nil, plans.Invalid("%w", err)
 	}
@@ -52,8 +59,26 @@ func (s *session) connect() (*connection, error) {
 	return c, nil
 }
 
-func (s *session) securityProfile() (security.Profile, error) {
-	path := s.text("command-config")
+// controllerAccess never falls back on the brokers' properties: with no file of its own, it is plain text with no login.
+func (s *session) controllerAccess() ([]string, security.Profile, error) {
+	list := s.text("bootstrap-controller")
+	if strings.Contains(list, "@") {
+		return nil, security.Profile{}, plans.Invalid("write --bootstrap-controller as HOST:PORT, with no node id or login before it")
+	}
+	addresses, err := parseAddresses(list)
+	if err != nil {
+		return nil, security.Profile{}, plans.Invalid("--bootstrap-controller takes addresses as HOST:PORT, not %q", list)
+	}
+	// The named controller is what ties these credentials to one cluster.
+	if len(addresses) == 0 && s.text("controller-config") != "" {
+		return nil, security.Profile{}, plans.Invalid("--controller-config needs --bootstrap-controller")
+	}
+	profile, err := s.securityProfile("controller-config")
+	return addresses, profile, err
+}
+
+func (s *session) securityProfile(flag string) (security.Profile, error) {
+	path := s.text(flag)
 	if path == "" {
 		return security.Profile{}, nil
 	}

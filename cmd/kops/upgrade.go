@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"io/fs"
-	"strconv"
-	"strings"
 
 	"kops/ops"
 	"kops/plans"
@@ -22,23 +20,7 @@ func init() {
 			{name: "canary", kind: switchFlag, usage: "pause after the first broker"},
 		}, rollFlags...),
 		plan: planRoll,
-	}, command{
-		path: "upgrade finalize", summary: "Phase 2: switch the new release's formats on, for good",
-		about:   "On KRaft it raises metadata.version. On ZooKeeper it is a second roll, and needs the hooks.",
-		example: "upgrade finalize --execute",
-		flags: append([]flagSpec{
-			{name: "to", aliases: []string{"release-version"}, usage: "the `RELEASE` (default: the newest that a node runs)"},
-			{name: "feature", kind: listFlag, usage: "also raise a feature, given as `NAME=LEVEL`"},
-			hookFlag(ops.HookProtocol, "on ZooKeeper, the `COMMAND` that raises a broker's pinned protocol"),
-		}, rollFlags...),
-		plan: planFinalize,
-	})
-	describe(func(s *session, plan runbooks.Finalize, p *proposal) {
-		if len(plan.Features) > 0 {
-			p.preview = func() { s.showActions(ops.Batch(plan.Features)) }
-		}
-	})
-	liveChecks = append(liveChecks, validateFeatures)
+	}, upgradeFinalizeCommand)
 }
 
 func planRoll(s *session) (*proposal, error) {
@@ -117,50 +99,4 @@ func (s *session) takeOver(id string, run *runbooks.Run, approval runbooks.Appro
 		return nil
 	}
 	return halted.Abandon(approval, "run "+run.Header.ID+" took over", s.connection.cluster.Now())
-}
-
-func planFinalize(s *session) (*proposal, error) {
-	plan, byRack := s.rollOptions(ops.HookProtocol)
-	release, named := ops.ParseRelease(parsed(&s.options, "to", runbooks.ParseVersion))
-	features := map[string]int16{}
-	for _, text := range s.names("feature") {
-		name, number, _ := strings.Cut(text, "=")
-		level, err := strconv.ParseInt(number, 10, 16)
-		if features[name] = int16(level); err != nil || name == "" || level < 1 {
-			s.failf("--feature: %q is not a feature and its level; write it like group.version=1", text)
-		}
-	}
-	snapshot, err := s.observeNodes(runbooks.UpgradeScope)
-	if err != nil {
-		return nil, err
-	}
-	if !named {
-		release = plans.StatusOf(snapshot).Newest
-	}
-	if !snapshot.IsZooKeeper() {
-		finalize, err := runbooks.PlanFinalize(snapshot, release, features)
-		return &proposal{procedure: finalize, snapshot: snapshot}, err
-	}
-	if len(features) > 0 {
-		return nil, plans.Invalid("a ZooKeeper cluster has no features to raise")
-	}
-	plan.Upgrade = &runbooks.Upgrade{Version: release.String(), RaisesProtocol: true}
-	plan = runbooks.PlanRestart(snapshot, plan, plan.Upgrade.NodesToRoll(snapshot, nil), byRack)
-	if !plan.Hooks.Has(ops.HookProtocol) && len(plan.Rounds) > 0 && len(ops.NodesBehind(snapshot, release)) == 0 && !s.connection.isSimulated() {
-		return nil, plans.Invalid("on ZooKeeper this needs --protocol-cmd, to set %s=$KOPS_TARGET_VERSION in each broker's file", ops.ProtocolKey)
-	}
-	return s.proposeRoll(snapshot, plan)
-}
-
-// validateFeatures lets the controller make its own checks, which see registrations that kops cannot.
-func validateFeatures(s *session, _ *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
-	finalizations := ops.Only[ops.Finalize](review.Taken)
-	validator, validates := s.connection.cluster.(ops.FeatureValidator)
-	if len(finalizations) == 0 || !validates {
-		return nil, nil
-	}
-	if err := validator.ValidateFeatures(s.ctx, finalizations); err != nil {
-		return []ops.Finding{runbooks.CodeFinalizeRejected.On(ops.WholeCluster, "%v", err)}, s.ctx.Err()
-	}
-	return nil, nil
 }

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
+	"kops/runbooks"
 )
 
 var upgradeStatusCommand = command{
@@ -26,7 +29,11 @@ func upgradeStatus(s *session) error {
 		return err
 	}
 	status := plans.StatusOf(snapshot)
-	report := upgradeReport{status, s.nextUpgradeCommand(status), ops.AllAt(ops.Warn, ops.Unchecked(snapshot, ops.ReleaseScope.Parts))}
+	if foreign := ops.ForeignController(snapshot); len(foreign) > 0 {
+		return refusedError{foreign}
+	}
+	findings := slices.Concat(ops.Unchecked(snapshot, ops.ReleaseScope.Parts), ops.Migrating(snapshot), runbooks.UnverifiedControllers(snapshot))
+	report := upgradeReport{status, s.nextUpgradeCommand(status), ops.AllAt(ops.Warn, findings)}
 	return show(s, report, func() {
 		if status.Mode == "zookeeper" {
 			s.out.Wrapf("%s uses ZooKeeper, with protocol %s.", screen.Bold.Of(s.connection.name()), status.Finalized)
@@ -59,32 +66,79 @@ func (s *session) showNodeReleases(nodes []plans.NodeStatus) {
 }
 
 func describePhase(status plans.UpgradeStatus) string {
-	return map[plans.Phase]string{
-		plans.Settled: fmt.Sprintf("No upgrade is under way: the cluster runs Kafka %s, and is finalized at it.", status.Newest),
-		plans.Rolling: fmt.Sprintf("Phase 1 is under way: some nodes run Kafka %s, and some do not.", status.Newest),
-		plans.Rolled:  fmt.Sprintf("Phase 1 is done: the cluster runs Kafka %s, and is not finalized at it.", status.Newest),
-		plans.Unclear: "The phase is unclear, because a broker does not tell its release.",
-	}[status.Phase]
+	switch status.Phase {
+	case plans.Settled:
+		return fmt.Sprintf("No upgrade is under way: the cluster runs Kafka %s, and is finalized at it.", status.Newest)
+	case plans.Rolling:
+		return fmt.Sprintf("Phase 1 is under way: some nodes run Kafka %s, and some do not.", status.Newest)
+	case plans.Rolled:
+		return fmt.Sprintf("Phase 1 is done: the cluster runs Kafka %s, and is not finalized at it.", status.Newest)
+	case plans.Migrating:
+		return fmt.Sprintf("A migration from ZooKeeper to KRaft is in its %s phase. No upgrade can run until it is over.", status.Migration)
+	}
+	var untold []string
+	for _, node := range status.Untold() {
+		untold = append(untold, node.String())
+	}
+	if len(untold) == 0 {
+		return "The phase is unclear, because the controllers cannot be listed."
+	}
+	return fmt.Sprintf("The phase is unclear, because kops cannot read the release of %s.", ops.Some(untold))
 }
 
 func (s *session) showPhase(status plans.UpgradeStatus) {
 	s.out.Wrapf("%s", describePhase(status))
-	if status.CanGoBack {
-		s.out.Linef("  It can still go back: %s", s.suggest("upgrade", "roll", "--to", status.Finalized.String()))
-	} else {
-		s.out.Linef("  It cannot go back to a release before %s.", status.Finalized)
+	if status.Phase == plans.Migrating {
+		return
 	}
+	switch {
+	case status.CanGoBack:
+		s.out.Linef("  It can still go back: %s", s.suggest("upgrade", "roll", "--to", status.Oldest.String()))
+	case status.Oldest.IsKnown():
+		s.out.Linef("  It cannot go back to a release before %s.", status.Oldest)
+	default:
+		s.out.Linef("  How far it can go back is unknown.")
+	}
+	for _, floor := range status.HeldBy {
+		s.out.Wrapf("  No release before %s has %s.", floor.Release, floor.FeatureLevel)
+	}
+	s.showUnraised(status.Unraised)
 	s.out.Linef("  Next: %s", s.nextUpgradeCommand(status))
 }
 
-func (s *session) nextUpgradeCommand(status plans.UpgradeStatus) string {
-	switch status.Phase {
-	case plans.Rolling:
-		return s.suggest("upgrade", "roll", "--to", status.Newest.String())
-	case plans.Rolled:
-		return s.suggest("upgrade", "finalize")
-	case plans.Unclear:
-		return s.suggest("check")
+// showUnraised lists what Kafka's own tool would raise, since its users expect an upgrade to include that.
+func (s *session) showUnraised(features []ops.FeatureLevel) {
+	if len(features) == 0 {
+		return
 	}
-	return s.suggest("upgrade", "roll", "--to", "RELEASE")
+	s.out.Wrapf("  Not raised, unless upgrade finalize is given --all-features:")
+	for _, feature := range features {
+		remark := ""
+		if feature.Feature == ops.KRaftVersion {
+			remark = " (makes the quorum dynamic; can never be lowered)"
+		}
+		s.out.Linef("    %s%s", feature, remark)
+	}
+}
+
+// lacksOnlyControllers reports whether all that is unclear is the release of controllers that are up.
+func lacksOnlyControllers(status plans.UpgradeStatus) bool {
+	needsRepair := func(node plans.NodeStatus) bool { return !node.Release.IsKnown() && (node.Broker || !node.Serving) }
+	return status.Phase == plans.Unclear && len(status.Untold()) > 0 && !slices.ContainsFunc(status.Nodes, needsRepair)
+}
+
+func (s *session) nextUpgradeCommand(status plans.UpgradeStatus) string {
+	switch {
+	case status.Phase == plans.Rolling:
+		return s.suggest("upgrade", "roll", "--to", status.Newest.String())
+	case status.Phase == plans.Rolled:
+		return s.suggest("upgrade", "finalize")
+	case status.Phase == plans.Settled:
+		return s.suggest("upgrade", "roll", "--to", "RELEASE")
+	case lacksOnlyControllers(status) && s.text("bootstrap-controller") == "":
+		return s.suggest("upgrade", "status", "--bootstrap-controller", cmp.Or(status.Untold()[0].Address, "HOST:PORT"))
+	case status.Phase == plans.Migrating, lacksOnlyControllers(status):
+		return s.suggest("upgrade", "status")
+	}
+	return s.suggest("check")
 }

@@ -58,8 +58,12 @@ func walkUpgrade(w *walk) error {
 	w.showNodeReleases(status.Nodes)
 	w.out.Blank()
 	w.out.Wrapf("%s", describePhase(status))
+	if status.Phase == plans.Migrating {
+		return refusedError{ops.Migrating(snapshot)}
+	}
 	choices := []choice{{"upgrade roll", "Phase 1: roll to another release, or back"}}
-	if status.Phase == plans.Rolled {
+	// The guards of phase 2 judge whether a controller of unknown release matters.
+	if status.Phase == plans.Rolled || (status.Unfinalized && lacksOnlyControllers(status)) {
 		choices = append(choices, choice{"upgrade finalize", "Phase 2: finalize at " + status.Newest.String() + ", for good"})
 	}
 	path := choices[0].value

@@ -29,6 +29,10 @@ type Config struct {
 	Bootstrap []string
 	Security  security.Profile
 	Reach     Reach
+	// Controllers holds addresses of controllers' listeners, and ControllerSecurity what they need.
+	// With none, controllers are asked at their advertised addresses, as brokers are.
+	Controllers        []string
+	ControllerSecurity security.Profile
 	// NamedTopics are those that the operator asked for. A read fails if one of them is hidden.
 	NamedTopics []string
 }
@@ -37,6 +41,10 @@ type Config struct {
 type Cluster struct {
 	config Config
 	dialer *dialer
+	// controllers has a dialer of its own, which keeps the two sets of credentials apart. It may be nil.
+	controllers *Cluster
+	// pastMigration saves asking again, since a KRaft cluster cannot begin a migration from ZooKeeper.
+	pastMigration atomic.Bool
 
 	mutex      sync.Mutex
 	transports map[string]*kafkago.Transport
@@ -59,14 +67,25 @@ func New(config Config) (*Cluster, error) {
 	if len(config.Bootstrap) == 0 {
 		return nil, errors.New("no bootstrap address was given")
 	}
+	cluster := newCluster(config)
+	if len(config.Controllers) > 0 {
+		cluster.controllers = newCluster(Config{Bootstrap: config.Controllers, Security: config.ControllerSecurity})
+	}
+	return cluster, nil
+}
+
+func newCluster(config Config) *Cluster {
 	return &Cluster{
 		config: config, dialer: &dialer{profile: config.Security, failures: map[string]dialFailure{}},
 		transports: map[string]*kafkago.Transport{}, answered: map[string]bool{}, recentMoves: map[ops.TopicPartition]listedMove{},
-	}, nil
+	}
 }
 
 // Close closes the cluster's connections.
 func (c *Cluster) Close() {
+	if c.controllers != nil {
+		c.controllers.Close()
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, transport := range c.transports {

@@ -14,21 +14,19 @@ func init() { perform((*Cluster).finalize) }
 
 // readFeatures reads the feature levels, and reports whether the cluster uses KRaft.
 func (r *reading) readFeatures(ctx context.Context) bool {
-	kraft, newestEpoch := false, int64(-1)
+	var modes brokerModes
+	newestEpoch := int64(-1)
 	r.eachBroker(ops.PartQuorum, func(id ops.BrokerID, address string) error {
-		request := kmsg.NewPtrApiVersionsRequest()
-		request.ClientSoftwareName, request.ClientSoftwareVersion = clientID, "1"
-		response, err := send[*kmsg.ApiVersionsResponse](ctx, r.Cluster, address, request, versions{3, 4})
+		response, err := send[*kmsg.ApiVersionsResponse](ctx, r.Cluster, address, versionsRequest(), versions{3, 4})
 		if err != nil {
 			return err
 		}
+		if err := brokerError(response.ErrorCode, nil); err != nil {
+			return err
+		}
 		r.write(func(s *ops.Snapshot) {
-			kraft = kraft || slices.ContainsFunc(response.ApiKeys, func(key kmsg.ApiVersionsResponseApiKey) bool { return key.ApiKey == int16(kmsg.DescribeQuorum) })
-			for _, feature := range response.SupportedFeatures {
-				if feature.Name == ops.MetadataVersion {
-					s.Broker(id).MaxMetadataVersion = feature.MaxVersion
-				}
-			}
+			modes.add(response)
+			s.Broker(id).MaxMetadataVersion = highestMetadataVersion(response)
 			if response.FinalizedFeaturesEpoch > newestEpoch && len(response.FinalizedFeatures) > 0 {
 				newestEpoch, s.Features = response.FinalizedFeaturesEpoch, map[string]int16{}
 				for _, feature := range response.FinalizedFeatures {
@@ -36,30 +34,30 @@ func (r *reading) readFeatures(ctx context.Context) bool {
 				}
 			}
 		})
-		return brokerError(response.ErrorCode, nil)
+		return nil
 	})
-	return kraft
+	r.write(func(s *ops.Snapshot) { s.Migration = modes.migration() })
+	return modes.kraft > 0
 }
 
-// readControllers leaves no gap: a controller's listener is often closed to clients.
-func (r *reading) readControllers(ctx context.Context) {
-	addresses := map[ops.BrokerID]string{}
-	for _, node := range r.snapshot.Nodes() {
-		if !node.Broker && node.Address != "" {
-			addresses[node.ID] = node.Address
+func versionsRequest() *kmsg.ApiVersionsRequest {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = clientID, "1"
+	return request
+}
+
+func offers(response *kmsg.ApiVersionsResponse, request kmsg.Key) bool {
+	return slices.ContainsFunc(response.ApiKeys, func(key kmsg.ApiVersionsResponseApiKey) bool { return key.ApiKey == int16(request) })
+}
+
+// highestMetadataVersion returns 0 for a broker in ZooKeeper mode.
+func highestMetadataVersion(response *kmsg.ApiVersionsResponse) int16 {
+	for _, feature := range response.SupportedFeatures {
+		if feature.Name == ops.MetadataVersion {
+			return feature.MaxVersion
 		}
 	}
-	inParallel(addresses, func(id ops.BrokerID, address string) {
-		response, err := r.askVersions(ctx, address)
-		if err != nil {
-			return
-		}
-		for _, feature := range response.SupportedFeatures {
-			if feature.Name == ops.MetadataVersion {
-				r.write(func(s *ops.Snapshot) { s.Quorum.Voter(id).MaxMetadataVersion = feature.MaxVersion })
-			}
-		}
-	})
+	return 0
 }
 
 // ValidateFeatures implements ops.FeatureValidator.
@@ -88,7 +86,7 @@ func (c *Cluster) updateFeatures(ctx context.Context, finalizations []ops.Finali
 	if err != nil {
 		return err
 	}
-	err = brokerError(response.ErrorCode, response.ErrorMessage)
+	err = needing(onCluster(kmsg.ACLOperationAlter), brokerError(response.ErrorCode, response.ErrorMessage))
 	for _, result := range response.Results {
 		err = cmp.Or(err, brokerError(result.ErrorCode, result.ErrorMessage))
 	}

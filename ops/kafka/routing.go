@@ -44,6 +44,41 @@ func send[R kmsg.Response](ctx context.Context, c *Cluster, address string, requ
 	return response.(R), nil
 }
 
+// sendUnpooled makes a request on a connection of its own. A pool polls Metadata, which a controller logs as an error.
+func sendUnpooled[R kmsg.Response](ctx context.Context, c *Cluster, address string, request kmsg.Request, allowed versions) (R, error) {
+	type answer struct {
+		response R
+		err      error
+	}
+	answers := make(chan answer, 1)
+	// The dialer has time limits of its own, which may be longer than the caller's.
+	go func() {
+		conn, err := c.dialer.dial(ctx, "tcp", address)
+		if err != nil {
+			answers <- answer{err: err}
+			return
+		}
+		defer func() { _ = conn.Close() }()
+		message, err := (&exchange{ctx: ctx, request: request, allowed: allowed}).RawExchange(conn)
+		if err != nil {
+			answers <- answer{err: c.dialer.explainHangUp(ctx, address, err)}
+			return
+		}
+		answers <- answer{response: message.(reply).Response.(R)}
+	}()
+	var got answer
+	select {
+	case got = <-answers:
+	case <-ctx.Done():
+		got.err = ctx.Err()
+	}
+	if got.err != nil {
+		return got.response, &addressError{address: address, cause: got.err}
+	}
+	nameDenials(got.response)
+	return got.response, nil
+}
+
 // failureAt explains a failure. An address that has never answered is more likely set up wrongly than down.
 func (c *Cluster) failureAt(ctx context.Context, address string, err error) error {
 	failure := &addressError{address: address, cause: err}
@@ -131,7 +166,10 @@ func (c *Cluster) addresses() []string {
 // be in touch with the controller. On ZooKeeper only the controller itself will do.
 func sendToController[R kmsg.Response](ctx context.Context, c *Cluster, request kmsg.Request, allowed versions, code func(R) int16) (response R, err error) {
 	for _, address := range c.addresses() {
-		if response, err = send[R](ctx, c, address, request, allowed); !errors.Is(err, errNotSent) || errors.Is(err, errUnsupported) || ctx.Err() != nil {
+		response, err = send[R](ctx, c, address, request, allowed)
+		// Midway through a migration from ZooKeeper, only some brokers have DescribeQuorum.
+		noneSupports := errors.Is(err, errUnsupported) && request.Key() != int16(kmsg.DescribeQuorum)
+		if !errors.Is(err, errNotSent) || noneSupports || ctx.Err() != nil {
 			break
 		}
 	}
