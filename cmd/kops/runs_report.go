@@ -74,7 +74,7 @@ func (r *report) describe(summary runbooks.Summary, run *runbooks.Run) {
 	for _, irreversible := range run.Procedure.Brief().Irreversible {
 		r.linef("- Cannot be undone, for %s: %s", irreversible.Name, irreversible.Consequence)
 	}
-	if run.Brief().Final {
+	if run.Brief().Final && run.Header.Kind == runbooks.KindDecommission {
 		r.linef("- To undo it after the stop, first start the broker again.")
 	}
 	changes := runbooks.NetChanges(run.History())
