@@ -33,5 +33,6 @@ var (
 	checkLongestLog   = NewCheck("The live replica with the longest log is elected", CodeNoCandidate, CodeShorterLog)
 	checkGroup        = NewCheck("The group exists and is inactive", CodeActiveGroup, CodeUnknownGroup, CodeCommitPending)
 	checkOffsets      = NewCheck("The partitions have leaders, and hold the new offsets", CodeOffline, CodeOutsideLog)
+	checkReleases     = NewCheck("Every node runs the release", CodeNodeBehind, CodeReleaseUnknown, CodeStaleRegistration)
 	checkDisks        = NewCheck("Disks stay under 90%", CodeDiskFull, CodeDiskUnknown)
 )

@@ -28,9 +28,11 @@ func (s subject) awaitHealth() *ops.Snapshot {
 func init() {
 	contract = append(contract, []clause{
 		{"the ELR names the safe replicas until min ISR is written, and an unclean election takes the first that is up", func(s subject) {
-			if s.awaitHealth().Features["eligible.leader.replicas.version"] == 0 {
+			if s.awaitHealth().Features[ops.ELRVersion] == 0 {
 				s.Skip("this cluster has no ELR")
 			}
+			s.want(ops.Rejected, ops.SetConfig{Resource: ops.OfBroker(4), Key: ops.MinISRKey, To: new("2")})
+			s.want(ops.Rejected, ops.SetConfig{Resource: ops.Resource{Type: ops.DefaultsResource}, Key: ops.MinISRKey})
 			s.create(s.T, "safe", 0, on(1, 2))
 			s.ensure(ops.SetConfig{Resource: ops.OfTopic("safe"), Key: ops.MinISRKey, To: new("2")})
 			end := s.strand("stranded")

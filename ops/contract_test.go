@@ -43,7 +43,7 @@ func runContract(t *testing.T, s subject) {
 }
 
 func TestContractOnSimulator(t *testing.T) {
-	seed := &ops.Snapshot{ClusterID: "contract", ListsDownBrokers: true, Features: map[string]int16{ops.MetadataVersion: 30, "eligible.leader.replicas.version": 1}}
+	seed := &ops.Snapshot{ClusterID: "contract", ListsDownBrokers: true, Features: map[string]int16{ops.MetadataVersion: 30, ops.ELRVersion: 1}}
 	for id := range ops.BrokerID(4) {
 		seed.Brokers = append(seed.Brokers, ops.Broker{ID: id + 1, LogDirs: []ops.LogDir{{Path: "/a"}, {Path: "/b"}}})
 	}

@@ -58,6 +58,8 @@ func (Finalize) needs() need { return need{parts: PartHealth | PartControllers, 
 
 func guardFinalizations(s *Snapshot, finalizations []Finalize, _ Job) []Finding {
 	findings := slices.Concat(Health(s), StaleRegistrations(s), Migrating(s), ForeignController(s))
+	s.Checked(checkPartitions)
+	s.Checked(checkReleases)
 	checksControllers := s.Features[MetadataVersion] >= ControllerRegistrationLevel
 	var needed Release
 	for _, finalize := range finalizations {

@@ -73,6 +73,7 @@ func guardMoves(s *Snapshot, moves []Move, job Job) []Finding {
 	if len(copying) == 0 {
 		return findings
 	}
+	s.Checked(checkPartitions)
 	s.Checked(checkReceivers)
 	s.Checked(checkReplication)
 	health := append(Unrepaired(s, job), hiddenTopics(s)...)
@@ -158,7 +159,6 @@ func OnlyRepairs(s *Snapshot, moves []Move) bool {
 
 // Unrepaired finds the offline and under-replicated partitions that the job will not repair.
 func Unrepaired(s *Snapshot, job Job) []Finding {
-	s.Checked(checkPartitions)
 	var findings []Finding
 	for topic, partition := range s.Partitions() {
 		if !partition.IsSick() {

@@ -99,9 +99,11 @@ func narrow(asked []Waiver, waived []ops.Finding) []Waiver {
 	for _, finding := range waived {
 		narrowed = append(narrowed, Waiver{finding.Code, finding.Subject})
 	}
-	// Whether the lock can be had shows only on trying.
-	if slices.ContainsFunc(asked, func(w Waiver) bool { return w.Code == CodeLockUnavailable }) {
-		narrowed = append(narrowed, Waiver{CodeLockUnavailable, ops.WholeCluster})
+	// Whether the lock can be had, and what the gate says, show only on trying.
+	for _, code := range []ops.Code{CodeLockUnavailable, CodeGateClosed} {
+		if slices.Contains(asked, Waiver{Code: code}) || slices.Contains(asked, Waiver{code, ops.WholeCluster}) {
+			narrowed = append(narrowed, Waiver{code, ops.WholeCluster})
+		}
 	}
 	return narrowed
 }

@@ -133,6 +133,10 @@ func withConfig(configs ops.Configs, change ops.SetConfig) ops.Configs {
 func (c *Cluster) checkValue(change ops.SetConfig) ops.Result {
 	const longestValue = 32767
 	switch {
+	case change.Key == ops.MinISRKey && c.tracksELR() && change.Resource.Type == ops.BrokerResource && change.To != nil:
+		return rejected("a broker cannot have its own %s while ELR is enabled", change.Key)
+	case change.Key == ops.MinISRKey && c.tracksELR() && change.Resource.Type == ops.DefaultsResource && change.To == nil:
+		return rejected("the default %s cannot be removed while ELR is enabled", change.Key)
 	case change.To == nil:
 	case len(*change.To) > longestValue:
 		return rejected("the value of %s is too long", change.Key)

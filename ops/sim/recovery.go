@@ -7,7 +7,7 @@ import (
 	"kops/ops"
 )
 
-func (c *Cluster) tracksELR() bool { return c.state.Features["eligible.leader.replicas.version"] > 0 }
+func (c *Cluster) tracksELR() bool { return c.state.Features[ops.ELRVersion] > 0 }
 
 // recoveryOf returns a copy to change, since earlier snapshots may share the partition's own.
 func recoveryOf(partition *ops.Partition) *ops.Recovery {
