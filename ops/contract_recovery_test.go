@@ -86,6 +86,7 @@ func init() {
 			s.stop(s.T, 2)
 			s.awaitPartition("copied", "with no logs", func(p *ops.Partition) bool { return p.IsOffline() && len(p.Logs) == 0 })
 			s.start(s.T, 2)
+			s.await("broker 2 up", func(snapshot *ops.Snapshot) bool { return snapshot.IsUp(2) })
 			s.ensure(rate.Inverse())
 			s.await("the copy, which outlived the restart", move.Holds)
 			s.awaitHealth()
