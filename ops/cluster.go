@@ -52,15 +52,19 @@ const (
 	PartControllers
 	// PartCommitLogs adds each group's CommitLog to PartGroups. It reads records, so it is for watching and not for listing.
 	PartCommitLogs
-
+	// PartLiveness checks what the cluster is slow to notice. It watches the voters of PartQuorum advance,
+	// which takes up to half a second, and probes the brokers that are down or do not answer.
+	PartLiveness
 	// PartRecovery reads the Recovery of the partitions that are offline, and with PartTopicConfigs of those below min ISR.
 	PartRecovery
+
 	// PartHealth is what it takes to judge a cluster's health.
-	PartHealth = PartMoves | PartDisks | PartTopicConfigs | PartBrokerConfigs | PartQuorum | PartRecovery
+	PartHealth = PartMoves | PartDisks | PartTopicConfigs | PartBrokerConfigs | PartQuorum | PartLiveness | PartRecovery
 )
 
 var partNames = []string{
-	"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock", "controllers", "commit-logs", "recovery",
+	"moves", "disks", "write-rates", "topic-configs", "broker-configs", "quorum", "offsets", "groups", "lock", "controllers", "commit-logs",
+	"liveness", "recovery",
 }
 
 func (p Part) String() string {

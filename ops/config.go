@@ -24,7 +24,7 @@ const (
 
 // GuardKeys are the keys that are read unless a Scope asks for all settings.
 var GuardKeys = []string{
-	MinISRKey, UncleanElectionKey, CordonKey, ControlledShutdownKey, QuorumVotersKey,
+	MinISRKey, UncleanElectionKey, CordonKey, ControlledShutdownKey, QuorumVotersKey, AutoJoinKey, RolesKey,
 	DefaultFactorKey, OffsetsFactorKey, TransactionsFactorKey, ShareStateFactorKey,
 	LeaderRateKey, FollowerRateKey, LogDirRateKey, LeaderReplicasKey, FollowerReplicasKey,
 }

@@ -29,7 +29,7 @@ type Snapshot struct {
 	Quorum *Quorum
 	// Controller is the active controller of a ZooKeeper cluster. On KRaft it means nothing.
 	Controller BrokerID
-	// Probes holds the result for each node in Scope.Probe.
+	// Probes holds the result for each node in Scope.Probe, and for those that PartLiveness tries.
 	Probes map[BrokerID]Probe
 	// Features holds the finalized feature levels. ZooKeeper clusters have none.
 	Features map[string]int16

@@ -95,7 +95,7 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 	// A copy of a live cluster knows only the parts that were read of it.
 	view.Asked = scope.Parts & cmp.Or(c.state.Asked, scope.Parts)
 	view.Gaps = slices.DeleteFunc(slices.Clone(view.Gaps), func(gap ops.Gap) bool { return gap.Part&scope.Parts == 0 })
-	view.Probes = c.probe(scope.Probe)
+	c.showNodes(&view, scope)
 	if scope.Topics != nil {
 		names := slices.DeleteFunc(slices.Clone(scope.Topics), func(name string) bool { return c.troubled[name] > 0 })
 		names = slices.AppendSeq(names, maps.Keys(c.troubled))
