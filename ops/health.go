@@ -25,7 +25,7 @@ var (
 	})
 	CodeBrokerUnreachable = Define("broker-unreachable", Rule{
 		Title: "Brokers do not answer from here", Level: Wait,
-		Remedy: "Check the broker's advertised.listeners, and the network between it and this machine.",
+		Remedy: "Check the broker's advertised.listeners, and the network between it and this machine. One that has just died shows as down within seconds.",
 	})
 	CodeLogDirOffline = Define("log-dir-offline", Rule{
 		Title: "Log directories are offline", Level: Wait,
@@ -55,7 +55,7 @@ func Health(s *Snapshot) []Finding {
 	}
 	usage := Usage(s)
 	for i := range s.Brokers {
-		findings = append(findings, brokerHealth(&s.Brokers[i], usage[s.Brokers[i].ID].Replicas)...)
+		findings = append(findings, brokerHealth(s, &s.Brokers[i], usage[s.Brokers[i].ID].Replicas)...)
 	}
 	findings = slices.Concat(findings, quorumHealth(s.Quorum), hiddenTopics(s))
 	for _, gap := range s.Gaps {
@@ -69,19 +69,47 @@ func Health(s *Snapshot) []Finding {
 	return findings
 }
 
+// partsOfEachBroker are read from every broker, so a gap in one may have a broker's id as its subject.
+const partsOfEachBroker = PartDisks | PartBrokerConfigs | PartQuorum | PartLiveness
+
 // explains reports whether a gap is only the echo of a broker that does not answer.
 func (s *Snapshot) explains(gap Gap) bool {
 	broker := s.Broker(Resource{Name: gap.Subject}.Broker())
-	return gap.Part&(PartDisks|PartBrokerConfigs) != 0 && broker != nil && broker.Unreachable != ""
+	return gap.Part&partsOfEachBroker != 0 && gap.Subject != "" && broker != nil && broker.Unreachable != ""
 }
 
-func brokerHealth(broker *Broker, replicas int) []Finding {
+
+// The remedies for a broker whose process is there, and does not serve.
+const (
+	frozenRemedy = "Its process is frozen, overloaded or still starting. Look at its log and its machine, and restart it if it does not recover."
+	cutOffRemedy = "It is starting, stopping, or cut off from the controllers. Look at its log, and at the network between it and them."
+)
+
+func downBroker(s *Snapshot, broker *Broker, replicas int) Finding {
+	finding := CodeBrokerDown.OnBroker(broker.ID, "is down and holds %s", Count(replicas, "replica"))
+	if replicas == 0 {
+		finding = CodeBrokerDown.OnBroker(broker.ID, "is down and still registered, but holds nothing").At(Warn)
+	}
+	switch probe := s.Probes[broker.ID]; {
+	case s.HasExited(Node{ID: broker.ID}):
+	case probe == Hangs:
+		finding.Detail += "; it has not stopped: its port accepts connections, and nothing replies"
+		finding.Remedy = frozenRemedy
+	case probe == Answers:
+		finding.Detail += "; it has not stopped: it still answers at its address"
+		finding.Remedy = cutOffRemedy
+	}
+	return finding
+}
+
+func brokerHealth(s *Snapshot, broker *Broker, replicas int) []Finding {
 	var findings []Finding
 	switch {
-	case broker.Down && replicas > 0:
-		findings = append(findings, CodeBrokerDown.OnBroker(broker.ID, "is down and holds %s", Count(replicas, "replica")))
 	case broker.Down:
-		findings = append(findings, CodeBrokerDown.OnBroker(broker.ID, "is down and still registered, but holds nothing").At(Warn))
+		findings = append(findings, downBroker(s, broker, replicas))
+	case broker.Unreachable != "" && s.Probes[broker.ID] == Hangs:
+		finding := CodeBrokerUnreachable.OnBroker(broker.ID, "is not fenced yet, but its port accepts connections and nothing replies")
+		findings = append(findings, finding.WithRemedy(frozenRemedy))
 	case broker.Unreachable != "":
 		findings = append(findings, CodeBrokerUnreachable.OnBroker(broker.ID, "is alive, but %s", broker.Unreachable))
 	}
@@ -97,10 +125,15 @@ func quorumHealth(quorum *Quorum) []Finding {
 	if quorum == nil {
 		return nil
 	}
-	if caughtUp, needed := quorum.CaughtUp(), Majority(len(quorum.Voters)); caughtUp < needed {
-		return []Finding{CodeNoQuorum.On(WholeCluster, "%d of %d controllers are caught up, and %d must be", caughtUp, len(quorum.Voters), needed)}
+	caughtUp, unproven, needed := quorum.CaughtUp(), quorum.unproven(), Majority(len(quorum.Voters))
+	switch {
+	case caughtUp >= needed:
+		return nil
+	case caughtUp+len(unproven) >= needed:
+		// Like any check that this Kafka has no request for, it only warns.
+		return []Finding{unprovenVoters(unproven).At(Warn)}
 	}
-	return nil
+	return []Finding{CodeNoQuorum.On(WholeCluster, "%d of %d controllers are caught up, and %d must be", caughtUp, len(quorum.Voters), needed)}
 }
 
 func hiddenTopics(s *Snapshot) []Finding {
@@ -132,7 +165,7 @@ func (g Gap) finding() Finding {
 		return CodeUnchecked.On(subject, "could not read the %s: %s", g.Part, g.Reason)
 	}
 	owner := g.Subject
-	if _, err := strconv.Atoi(owner); err == nil && g.Part&(PartDisks|PartBrokerConfigs) != 0 {
+	if _, err := strconv.Atoi(owner); err == nil && g.Part&partsOfEachBroker != 0 {
 		owner = "broker " + owner
 	}
 	return CodeUnchecked.On(subject+"/"+g.Subject, "could not read the %s of %s: %s", g.Part, owner, g.Reason)

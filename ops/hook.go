@@ -73,6 +73,9 @@ func (Hook) Inverse() Action { return nil }
 // IsManual reports whether the operator is to do it by hand.
 func (h Hook) IsManual() bool { return h.Command == "" }
 
+// ReadsBootID reports whether the call's standard output is a boot id.
+func (h Hook) ReadsBootID() bool { return h.Name == HookBootID || h.Name == HookBootIDAfter }
+
 // HookOutcome says how a call ended.
 type HookOutcome string
 
@@ -95,6 +98,8 @@ type HookEnd struct {
 	// Output holds the last of what it wrote, and Log names the file with the rest.
 	Output string `json:"output,omitempty"`
 	Log    string `json:"log,omitempty"`
+	// BootID is the standard output of a boot id hook. An empty one proves nothing.
+	BootID string `json:"boot_id,omitempty"`
 }
 
 // LastLine returns the line of output that is most likely to say what went wrong.

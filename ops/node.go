@@ -12,6 +12,8 @@ import (
 const (
 	ControlledShutdownKey = "controlled.shutdown.enable"
 	QuorumVotersKey       = "controller.quorum.voters"
+	AutoJoinKey           = "controller.quorum.auto.join.enable"
+	RolesKey              = "process.roles"
 	ProtocolKey           = "inter.broker.protocol.version"
 )
 
@@ -56,8 +58,37 @@ const (
 	Answers Probe = "answers"
 	// Refuses means that nothing is listening, so the process has gone.
 	Refuses Probe = "refuses"
-	Silent  Probe = "silent"
+	// Hangs means that the port accepts connections and nothing replies, as when a process is frozen or still starting.
+	Hangs Probe = "hangs"
+	// Silent shows nothing: the machine may be off, frozen or behind a firewall, or its address unknown.
+	Silent Probe = "silent"
 )
+
+// FindsProcess reports whether something holds the node's port open.
+func (p Probe) FindsProcess() bool { return p == Answers || p == Hangs }
+
+// AddressOf returns where a node was last registered, or "" if that is not known.
+func (s *Snapshot) AddressOf(node Node) string {
+	if broker := s.Broker(node.ID); broker != nil && broker.Address != "" {
+		return broker.Address
+	}
+	return node.Address
+}
+
+// HasExited reports whether a probe shows that the process of a node that has left is gone. Fencing alone does not show it.
+func (s *Snapshot) HasExited(node Node) bool {
+	address := s.AddressOf(node)
+	takenOver := address != "" && slices.ContainsFunc(s.Brokers, func(other Broker) bool {
+		return other.ID != node.ID && !other.Down && other.Address == address
+	})
+	return s.Probes[node.ID] == Refuses || takenOver
+}
+
+// AutoJoins reports whether a live broker is a controller that adds itself to the quorum whenever it is no voter.
+func (s *Snapshot) AutoJoins(id BrokerID) bool {
+	broker := s.Broker(id)
+	return broker != nil && !broker.Down && broker.Settings[AutoJoinKey].Value == "true" && broker.Settings[RolesKey].Value != "broker"
+}
 
 // Nodes returns the registered brokers and the voters, by id. It reads PartQuorum and PartBrokerConfigs.
 func (s *Snapshot) Nodes() []Node {
@@ -107,7 +138,7 @@ func (s *Snapshot) IsServing(node Node) bool {
 	return (!node.Broker || s.IsUp(node.ID)) && (!node.Controller || (voter != nil && !voter.Lagging))
 }
 
-// HasLeft reports whether the cluster counts a node out. A quorum that cannot be read shows nothing.
+// HasLeft reports whether the cluster counts a node out, as it also does a frozen one. A quorum that cannot be read shows nothing.
 func (s *Snapshot) HasLeft(node Node) bool {
 	if node.Broker {
 		return !s.IsUp(node.ID)
@@ -131,7 +162,7 @@ func (StopNode) Kind() Kind { return KindStopNode }
 func (n StopNode) String() string { return fmt.Sprintf("%s %s", n.Name, n.Node) }
 
 // Holds implements Action.
-func (n StopNode) Holds(s *Snapshot) bool { return s.HasLeft(*n.Node) }
+func (n StopNode) Holds(s *Snapshot) bool { return s.HasLeft(*n.Node) && s.HasExited(*n.Node) }
 
 // The guard reads all of PartHealth, but forgives what the node itself does not tell.
 func (StopNode) needs() need { return need{parts: PartMoves | PartTopicConfigs, everyTopic: true} }

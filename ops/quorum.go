@@ -18,7 +18,10 @@ type Quorum struct {
 type Voter struct {
 	ID BrokerID `json:"id"`
 	// Lagging means that it has not been level with the leader within the fetch timeout.
-	Lagging     bool   `json:"lagging,omitzero"`
+	// With PartLiveness, it is also set for a voter that was not seen advancing.
+	Lagging bool `json:"lagging,omitzero"`
+	// Unproven means that it is level, but that nothing shows it to be running. Only Kafka before 3.3 leaves that open.
+	Unproven    bool   `json:"unproven,omitzero"`
 	DirectoryID string `json:"directory_id,omitempty"`
 	Address     string `json:"address,omitempty"`
 	// MaxMetadataVersion is the highest level that a dedicated controller's software supports; 0 if unknown.
@@ -37,15 +40,32 @@ func (q *Quorum) Voter(id BrokerID) *Voter {
 	return &q.Voters[i]
 }
 
-// CaughtUp counts the voters that are level with the leader, leaving out the given nodes.
+// CaughtUp counts the voters that are level with the leader, leaving out the given nodes. A guard needs PartLiveness for it.
 func (q *Quorum) CaughtUp(without ...BrokerID) int {
 	count := 0
 	for _, voter := range q.Voters {
-		if !voter.Lagging && !slices.Contains(without, voter.ID) {
+		if !voter.Lagging && !voter.Unproven && !slices.Contains(without, voter.ID) {
 			count++
 		}
 	}
 	return count
+}
+
+// unproven returns the voters that may be caught up or dead, leaving out the given nodes.
+func (q *Quorum) unproven(without ...BrokerID) []BrokerID {
+	var ids []BrokerID
+	for _, voter := range q.Voters {
+		if voter.Unproven {
+			ids = append(ids, voter.ID)
+		}
+	}
+	return Without(ids, without)
+}
+
+func unprovenVoters(ids []BrokerID) Finding {
+	finding := CodeUnchecked.On("voters", "the majority depends on controller %s, which kops cannot reach; before 3.3, Kafka does not show whether it runs",
+		JoinBrokers(ids))
+	return finding.WithRemedy("Open the controllers' listener to this machine, or check them yourself and pass --waive unchecked:voters.")
 }
 
 // Majority returns how many of this many voters make a majority.

@@ -22,6 +22,10 @@ var (
 		Title: "The broker is still running", Level: Wait, Firm: true,
 		Remedy: "Stop it, and keep it from being started again. Kafka would leave it running, cut off from the cluster.",
 	})
+	CodeStopUnconfirmed = Define("stop-unconfirmed", Rule{
+		Title: "The broker is fenced, but was not seen to stop", Level: Wait,
+		Remedy: "Stop its process. If its machine is gone for good, say so with --waive stop-unconfirmed:ID.",
+	})
 	CodeFixedVoter = Define("fixed-voter", Rule{
 		Title: "The broker is a controller that cannot leave the quorum", Level: Refuse, Firm: true,
 		Remedy: "Use --drain-only, which leaves the node running as a controller.",
@@ -41,21 +45,72 @@ func (RetireNode) Kind() Kind { return KindRetireNode }
 func (r RetireNode) String() string { return "stop " + r.Node.String() + " for good" }
 
 // Holds implements Action.
-func (r RetireNode) Holds(s *Snapshot) bool { return !s.IsUp(r.Node.ID) }
+func (r RetireNode) Holds(s *Snapshot) bool { return !s.IsUp(r.Node.ID) && s.HasExited(*r.Node) }
 
 func (RetireNode) needs() need {
-	return need{parts: PartMoves | PartDisks | PartQuorum, everyTopic: true}
+	return need{parts: PartMoves | PartDisks | PartBrokerConfigs | PartQuorum | PartLiveness, everyTopic: true}
 }
 
 func guardRetirements(s *Snapshot, retirements []RetireNode, _ Job) []Finding {
 	var findings []Finding
 	for _, retirement := range retirements {
 		id := retirement.Node.ID
-		if findings = append(findings, ProveEmpty(s, id)...); s.Quorum.Voter(id) != nil {
-			findings = append(findings, CodeFixedVoter.OnBroker(id, "is still a voter"))
-		}
+		findings = slices.Concat(findings, ProveEmpty(s, id), JudgeVoterStop(s, id))
 	}
 	return findings
+}
+
+// JudgeVoterStop judges stopping a node for good while it is a voter, or may become one by auto-join.
+// It is removed only afterwards, so until then the others must be a majority of a quorum that still counts it.
+func JudgeVoterStop(s *Snapshot, id BrokerID) []Finding {
+	isVoter := s.Quorum.Voter(id) != nil
+	mayJoin := s.Quorum != nil && s.Features[KRaftVersion] > 0 && s.AutoJoins(id)
+	if !isVoter && !mayJoin {
+		return nil
+	}
+	findings := guardVoterRemovals(s, []RemoveVoter{{ID: id}}, Job{})
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Code != CodeQuorumTolerance }) {
+		return findings
+	}
+	voters := len(s.Quorum.Voters)
+	if !isVoter {
+		voters++
+	}
+	left, needed := s.Quorum.CaughtUp(id), Majority(voters)
+	if left >= needed {
+		return findings
+	}
+	finding := CodeNoQuorum.On(WholeCluster, "node %d must stop before it leaves the quorum; %d of %d controllers would then be caught up, and %d must be",
+		id, left, voters, needed)
+	remedy := fmt.Sprintf("Start or add other controllers. Or restart node %d with %s=false, so that it can leave first, and plan again.", id, AutoJoinKey)
+	return append(findings, finding.WithRemedy(remedy))
+}
+
+// StopUnconfirmed words the doubt about a fenced broker whose process was not seen to go.
+func StopUnconfirmed(s *Snapshot, node Node) Finding {
+	seen := "its address neither answers nor refuses connections"
+	switch probe := s.Probes[node.ID]; {
+	case probe == Answers:
+		seen = "it still answers at its address"
+	case probe == Hangs:
+		seen = "its port still accepts connections, as that of a frozen process does"
+	case s.AddressOf(node) == "":
+		seen = "the cluster no longer tells its address"
+	}
+	finding := CodeStopUnconfirmed.OnBroker(node.ID, "is fenced and must be seen to stop, but %s", seen)
+	return finding.WithRemedy(fmt.Sprintf("Stop its process, and resume. If you know it to be gone for good, pass --waive %s:%d.", CodeStopUnconfirmed, node.ID))
+}
+
+// stillRunning finds signs of life in a node that is to be unregistered.
+func stillRunning(s *Snapshot, id BrokerID) []Finding {
+	node := Node{ID: id, Broker: true}
+	switch {
+	case s.IsUp(id):
+		return []Finding{CodeStillRunning.OnBroker(id, "is up")}
+	case s.Probes[id].FindsProcess() && !s.HasExited(node):
+		return []Finding{StopUnconfirmed(s, node)}
+	}
+	return nil
 }
 
 // ProveEmpty finds whatever a broker still holds, by the metadata of all
@@ -106,7 +161,7 @@ func (r RemoveVoter) Holds(s *Snapshot) bool { return s.Quorum != nil && s.Quoru
 // Inverse implements Action. Only the controller itself can ask to join.
 func (RemoveVoter) Inverse() Action { return nil }
 
-func (RemoveVoter) needs() need { return need{parts: PartQuorum} }
+func (RemoveVoter) needs() need { return need{parts: PartQuorum | PartLiveness} }
 
 // guardVoterRemovals makes the check that Kafka does not: that the voters who remain are enough.
 func guardVoterRemovals(s *Snapshot, removals []RemoveVoter, _ Job) []Finding {
@@ -157,15 +212,15 @@ func (u Unregister) Holds(s *Snapshot) bool {
 // Inverse implements Action. A broker registers by starting.
 func (Unregister) Inverse() Action { return nil }
 
-func (Unregister) needs() need { return need{parts: PartMoves | PartDisks, everyTopic: true} }
+func (Unregister) needs() need {
+	return need{parts: PartMoves | PartDisks | PartLiveness, everyTopic: true}
+}
 
 // guardUnregistrations makes the checks that Kafka does not.
 func guardUnregistrations(s *Snapshot, unregistrations []Unregister, _ Job) []Finding {
 	var findings []Finding
 	for _, unregister := range unregistrations {
-		if findings = append(findings, ProveEmpty(s, unregister.Broker)...); s.IsUp(unregister.Broker) {
-			findings = append(findings, CodeStillRunning.OnBroker(unregister.Broker, "is up"))
-		}
+		findings = slices.Concat(findings, ProveEmpty(s, unregister.Broker), stillRunning(s, unregister.Broker))
 	}
 	return findings
 }

@@ -21,22 +21,32 @@ var (
 // QuorumSubject is the subject by which an outage of the controllers is waived.
 const QuorumSubject = "quorum"
 
-// guardStops judges the nodes together. One that is down already makes nothing worse.
+// guardStops judges the nodes together.
 func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 	var stopping []BrokerID
-	harmless := true
+	allOut, mayVote := true, false
 	for _, stop := range stops {
-		stopping = append(stopping, stop.Node.ID)
-		harmless = harmless && s.HasLeft(*stop.Node) && (!stop.Node.Controller || !s.IsServing(Node{ID: stop.Node.ID, Controller: true}))
+		node := *stop.Node
+		voter := s.Quorum.Voter(node.ID)
+		votes := voter != nil && !voter.Lagging
+		stopping = append(stopping, node.ID)
+		allOut = allOut && s.HasLeft(node) && !votes
+		mayVote = mayVote || ((node.Controller || voter != nil) && !s.HasExited(node))
 	}
-	if harmless {
+	switch {
+	case allOut && !mayVote:
 		return nil
+	case allOut && s.Quorum == nil:
+		return Unchecked(s, PartQuorum)
+	case allOut:
+		// No partition counts on these nodes, but a voter that is only frozen or behind may be the quorum's way back.
+		return judgeQuorumWithout(s.Quorum, stopping)
 	}
 	others := *s
 	others.Gaps = slices.DeleteFunc(slices.Clone(s.Gaps), func(gap Gap) bool {
 		return gap.Unsupported || slices.Contains(stopping, Resource{Name: gap.Subject}.Broker())
 	})
-	findings := slices.Concat(Unchecked(&others, PartDisks|PartBrokerConfigs|PartQuorum), hiddenTopics(s), ForeignMoves(s, Job{}))
+	findings := slices.Concat(Unchecked(&others, PartDisks|PartBrokerConfigs|PartQuorum|PartLiveness), hiddenTopics(s), ForeignMoves(s, Job{}))
 	isStopping := func(id BrokerID) bool { return slices.Contains(stopping, id) }
 	for topic, partition := range s.Partitions() {
 		if partition.IsSick() || slices.ContainsFunc(partition.ISR, isStopping) {
@@ -87,10 +97,20 @@ func judgeQuorumWithout(quorum *Quorum, stopping []BrokerID) []Finding {
 	if slices.ContainsFunc(stopping, func(id BrokerID) bool { return quorum.Voter(id) != nil }) {
 		needed = min(needed, len(quorum.Voters)-1) // one or two voters are reported as an outage
 	}
-	if left := quorum.CaughtUp(stopping...); left < needed {
-		return []Finding{CodeNoQuorum.On(WholeCluster, "%d of %d controllers would be caught up without %s, and %d must be", left, len(quorum.Voters), JoinBrokers(stopping), needed)}
+	return needVoters(quorum, stopping, needed)
+}
+
+// needVoters requires this many voters to be caught up without the stopping nodes.
+func needVoters(quorum *Quorum, stopping []BrokerID, needed int) []Finding {
+	left, unproven := quorum.CaughtUp(stopping...), quorum.unproven(stopping...)
+	switch {
+	case left >= needed:
+		return nil
+	case left+len(unproven) >= needed:
+		return []Finding{unprovenVoters(unproven)}
 	}
-	return nil
+	return []Finding{CodeNoQuorum.On(WholeCluster, "%d of %d controllers would be caught up without %s, and %d must be",
+		left, len(quorum.Voters), JoinBrokers(stopping), needed)}
 }
 
 // Outages finds what can never be safe while any one of these nodes is down.

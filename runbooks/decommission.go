@@ -3,6 +3,7 @@ package runbooks
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"kops/ops"
 	"kops/plans"
@@ -25,6 +26,11 @@ type Decommission struct {
 	Cordons []ops.SetConfig   `json:"cordons,omitempty"`
 	Moves   []ops.Move        `json:"moves,omitempty"`
 	Voters  []ops.RemoveVoter `json:"voters,omitempty"`
+	// AutoJoining holds the voters that would join again if they were removed while running. They are stopped first.
+	AutoJoining []ops.BrokerID `json:"auto_joining,omitempty"`
+	// Controllers holds the nodes that are also registered as controllers. Only with UnregistersControllers can Kafka forget them.
+	Controllers            []ops.BrokerID `json:"controllers,omitempty"`
+	UnregistersControllers bool           `json:"unregisters_controllers,omitzero"`
 	// ZooKeeper clusters have no registration to remove.
 	ZooKeeper bool `json:"zookeeper,omitzero"`
 }
@@ -46,6 +52,7 @@ func (Decommission) Kind() Kind { return KindDecommission }
 // Brief implements Procedure.
 func (d Decommission) Brief() Brief {
 	brief := Brief{Title: "Decommission broker " + ops.JoinBrokers(d.Leaving()), Scope: DecommissionScope, Exclusive: true, Final: !d.DrainOnly}
+	brief.Scope.Probe = d.Nodes
 	if d.DrainOnly {
 		brief.Title = "Drain broker " + ops.JoinBrokers(d.Leaving())
 	} else if d.Hooks.Has(ops.HookStop) {
@@ -78,18 +85,23 @@ func (d Decommission) Steps() []Step {
 	if d.DrainOnly {
 		return steps
 	}
-	if len(d.Voters) > 0 {
-		leave := oneBatch("leave-quorum", "Leave the controller quorum", ops.Batch(d.Voters))
+	leavingFirst := slices.DeleteFunc(slices.Clone(d.Voters), func(removal ops.RemoveVoter) bool { return slices.Contains(d.AutoJoining, removal.ID) })
+	if len(leavingFirst) > 0 {
+		leave := oneBatch("leave-quorum", "Leave the controller quorum", ops.Batch(leavingFirst))
 		leave.size = 1 // Kafka changes one voter at a time
 		steps = append(steps, leave.step())
 	}
 	for _, node := range d.Nodes {
-		steps = append(steps, drain.guarding(stopStepID(node), "Stop "+node.String(), func(s *ops.Snapshot, h *History) Decision { return d.stop(s, h, node) }))
+		title := "Stop " + node.String()
+		if slices.Contains(d.AutoJoining, node.ID) {
+			title += ", then remove it from the controller quorum"
+		}
+		steps = append(steps, drain.probing(stopStepID(node), title, func(s *ops.Snapshot, h *History) Decision { return d.retire(s, h, node) }))
 	}
 	if d.ZooKeeper {
-		return append(steps, drain.guarding("check-again", "Check again", d.onceStopped(drain.proveEmpty)))
+		return append(steps, drain.probing("check-again", "Check again", d.onceRetired(drain.proveEmpty)))
 	}
-	return append(steps, drain.guarding("unregister", "Check again and unregister", d.onceStopped(d.unregister)))
+	return append(steps, drain.probing("unregister", "Check again and unregister", d.onceRetired(d.unregister)))
 }
 
 // cordonStep passes over a broker that has died meanwhile: its configs cannot be changed.
@@ -99,55 +111,6 @@ func cordonStep(id, title string, changes []ops.SetConfig) Step {
 		return !s.IsUp(action.(ops.SetConfig).Resource.Broker())
 	}
 	return change.step()
-}
-
-func (d Decommission) stop(s *ops.Snapshot, h *History, node ops.Node) Decision {
-	stop := d.Hooks.call(h, ops.HookStop, &node)
-	decision := Decision{Progress: Progress{Doing: fmt.Sprintf("waiting for %s to go down", node)}}
-	switch {
-	case stop.isRunning():
-	case !s.IsUp(node.ID):
-		decision.Done = true
-	case stop.due || (!h.IsRecent(stop.last) && (stop.next.IsManual() || stop.didNothing(s, h))) || (stop.ended(ops.HookCutShort) && stop.didNothing(s, h)):
-		decision.Start = []ops.Action{ops.RetireNode{Hook: stop.next}}
-	case stop.ended(ops.HookFailed):
-		decision.Failure = stop.failure()
-	case stop.didNothing(s, h):
-		decision.Failure = stop.didNothingFailure(h)
-	default:
-		decision.Patient = stop.next.IsManual()
-	}
-	return decision
-}
-
-// onceStopped first stops a broker that is up again. One that was down when its
-// turn came has had no hook, so nothing has kept its supervisor from starting it.
-func (d Decommission) onceStopped(decide func(*ops.Snapshot, *History) Decision) func(*ops.Snapshot, *History) Decision {
-	return func(s *ops.Snapshot, h *History) Decision {
-		for _, node := range d.Nodes {
-			stop := d.Hooks.call(h, ops.HookStop, &node)
-			// A broker that returns from the stop of this very sitting is for the operator to look into.
-			if seenThrough := stop.watched && stop.last.Step == stopStepID(node); s.IsUp(node.ID) && !seenThrough {
-				return d.stop(s, h, node)
-			}
-		}
-		return decide(s, h)
-	}
-}
-
-func stopStepID(node ops.Node) string { return "stop-" + node.ID.String() }
-
-func (d Decommission) unregister(s *ops.Snapshot, h *History) Decision {
-	var decision Decision
-	for _, node := range d.Nodes {
-		action := ops.Unregister{Broker: node.ID}
-		last := h.Last(action)
-		if confirmed := !s.ListsDownBrokers && !s.IsUp(node.ID) && last != nil && last.Outcome == ops.Applied; !confirmed && !action.Holds(s) {
-			decision.Start = append(decision.Start, action)
-		}
-	}
-	decision.Done = len(decision.Start) == 0
-	return decision
 }
 
 func (d Decommission) abortSteps(h *History) []Step {
@@ -168,6 +131,17 @@ func (d Decommission) leaves(h *History) []string {
 	for _, cordon := range d.Cordons {
 		if _, stands := h.unreverted(cordon.Resource, cordon.Key, cordon.From); stands && !h.Finished("unregister") {
 			left = append(left, "the cordon on "+cordon.Resource.String())
+		}
+	}
+	for _, node := range d.Nodes {
+		stopBegun := d.Hooks.call(h, ops.HookStop, &node).last != nil
+		if stopBegun && slices.Contains(d.AutoJoining, node.ID) && !h.Finished(stopStepID(node)) {
+			left = append(left, fmt.Sprintf("node %d may be stopped and still a voter", node.ID))
+		}
+	}
+	for _, id := range d.stayRegistered() {
+		if h.Finished("unregister") {
+			left = append(left, fmt.Sprintf("the registration of controller %d, which will block a later finalization. %s", id, registrationRemedy(id)))
 		}
 	}
 	return left

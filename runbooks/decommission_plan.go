@@ -1,8 +1,10 @@
 package runbooks
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"kops/ops"
 	"kops/plans"
@@ -10,13 +12,24 @@ import (
 )
 
 // DecommissionScope is what planning and reviewing a decommission read.
-var DecommissionScope = ReassignScope
+var DecommissionScope = ops.Scope{Parts: ReassignScope.Parts | ops.PartLiveness}
 
 // CodeTooFewBrokers refuses to leave a cluster that could not create its topics.
 var CodeTooFewBrokers = ops.Define("too-few-brokers", ops.Rule{
 	Title: "Too few brokers would remain for new topics", Level: ops.Refuse,
 	Remedy: "Add a broker first, or lower the setting.",
 })
+
+// CodeControllerStaysRegistered warns of a registration that this Kafka cannot remove.
+var CodeControllerStaysRegistered = ops.Define("controller-stays-registered", ops.Rule{
+	Title: "The node will stay registered as a controller", Level: ops.Warn,
+	Remedy: "Before each finalization, start a controller with its id on the new release, without auto-join, and stop it again.",
+})
+
+func registrationRemedy(id ops.BrokerID) string {
+	return fmt.Sprintf("Before you finalize a newer release, briefly run a node on that release with node.id=%d, process.roles=controller and auto-join off. "+
+		"Once metadata.version is 4.4-IV2, kafka-cluster.sh unregister-controller --id %d removes it for good", id, id)
+}
 
 // factorKeys holds the settings that size topics yet to be made, each with the internal topic that it is for.
 var factorKeys = []struct{ key, topic string }{
@@ -29,7 +42,12 @@ var factorKeys = []struct{ key, topic string }{
 // PlanDecommission fills in a decommission of these brokers, whose options are
 // already set. When the replicas cannot be placed, it returns every finding instead.
 func PlanDecommission(s *ops.Snapshot, d Decommission, leaving []ops.BrokerID) (Decommission, []ops.Finding, error) {
-	if unseen := ops.Unchecked(s, ops.PartMoves); len(unseen) > 0 {
+	unseen := ops.Unchecked(s, ops.PartMoves)
+	// Without the quorum, a voter would be planned as a plain broker.
+	if s.Quorum == nil && s.Features[ops.MetadataVersion] > 0 && !d.DrainOnly {
+		unseen = append(unseen, ops.Unchecked(s, ops.PartQuorum)...)
+	}
+	if len(unseen) > 0 {
 		return d, unseen, nil
 	}
 	d.ZooKeeper = s.IsZooKeeper()
@@ -45,8 +63,8 @@ func PlanDecommission(s *ops.Snapshot, d Decommission, leaving []ops.BrokerID) (
 		}
 		voter := s.Quorum.Voter(id)
 		d.Nodes = append(d.Nodes, ops.Node{ID: id, Address: broker.Address, Rack: broker.Rack, Broker: true, Controller: voter != nil})
-		if voter != nil && !d.DrainOnly {
-			d.Voters = append(d.Voters, ops.RemoveVoter{ID: id, DirectoryID: voter.DirectoryID})
+		if !d.DrainOnly {
+			d.planController(s, broker, voter)
 		}
 		if !broker.Down {
 			live = append(live, id)
@@ -68,6 +86,50 @@ func PlanDecommission(s *ops.Snapshot, d Decommission, leaving []ops.BrokerID) (
 	}
 	d.Moves = result.Moves
 	return d, refusals, err
+}
+
+// planController adds what it takes for a broker that is also a controller to leave. It need not be a voter.
+func (d *Decommission) planController(s *ops.Snapshot, broker *ops.Broker, voter *ops.Voter) {
+	if voter != nil {
+		d.Voters = append(d.Voters, ops.RemoveVoter{ID: broker.ID, DirectoryID: voter.DirectoryID})
+	}
+	if voter != nil && s.AutoJoins(broker.ID) {
+		d.AutoJoining = append(d.AutoJoining, broker.ID)
+	}
+	isController := voter != nil || strings.Contains(broker.Settings[ops.RolesKey].Value, "controller")
+	if isController && s.RegistersControllers() {
+		d.Controllers, d.UnregistersControllers = append(d.Controllers, broker.ID), s.CanUnregisterControllers()
+	}
+}
+
+// stayRegistered returns the controllers whose registration the run cannot remove.
+func (d Decommission) stayRegistered() []ops.BrokerID {
+	if d.UnregistersControllers {
+		return nil
+	}
+	ids := slices.Clone(d.Controllers)
+	// Older plans list only the voters.
+	for _, removal := range d.Voters {
+		ids = mark(ids, removal.ID, true)
+	}
+	return ids
+}
+
+// controllers judges the stops that come before a voter's removal, and warns of the registrations that will stay.
+func (d Decommission) controllers(s *ops.Snapshot) []ops.Finding {
+	var findings []ops.Finding
+	// Where the removals themselves are refused, that says it all.
+	removals := ops.Guard(s, ops.Batch(d.Voters), ops.Job{})
+	isTolerance := func(f ops.Finding) bool { return f.Code == ops.CodeQuorumTolerance }
+	if len(d.AutoJoining) > 0 && len(slices.DeleteFunc(removals, isTolerance)) == 0 {
+		findings = slices.DeleteFunc(ops.JudgeVoterStop(s, d.AutoJoining[0]), isTolerance)
+	}
+	for _, id := range d.stayRegistered() {
+		finding := CodeControllerStaysRegistered.On(id.String(),
+			"this cluster cannot unregister controller %d, so its release will block the finalization of any newer one", id)
+		findings = append(findings, finding.WithRemedy(registrationRemedy(id)+"."))
+	}
+	return findings
 }
 
 // placeDrain prefers the plan that gives each broker the same to receive, which
@@ -119,6 +181,7 @@ func (d Decommission) Preflight(s *ops.Snapshot) []ops.Finding {
 		ops.Guard(s, slices.Concat(ops.Batch(d.HandOff), ops.Batch(d.Voters)), ops.Job{}),
 		Reassign{Pace: d.Pace, Moves: d.Moves}.Preflight(handedOff),
 		d.room(s),
+		d.controllers(s),
 	)
 }
 

@@ -115,6 +115,19 @@ func (r *drainer) guarding(id, title string, decide func(*ops.Snapshot, *History
 	}}
 }
 
+// probing is guarding for a step that must see whether the nodes and the voters are running.
+func (r *drainer) probing(id, title string, decide func(*ops.Snapshot, *History) Decision) Step {
+	step := r.guarding(id, title, decide)
+	step.Scope = func(h *History) ops.Scope {
+		scope := r.scope(h)
+		if r.mover == nil {
+			scope.Parts, scope.Probe = scope.Parts|ops.PartLiveness, r.plan.Nodes
+		}
+		return scope
+	}
+	return step
+}
+
 func (r *drainer) proveEmpty(s *ops.Snapshot, h *History) Decision {
 	var findings []ops.Finding
 	for _, node := range r.plan.Nodes {

@@ -23,12 +23,14 @@ type checker struct {
 	leaving map[ops.BrokerID]bool
 	// died holds the nodes that have been down through a fault, or are retired for good.
 	died map[ops.BrokerID]bool
+	// froze holds the nodes that have been frozen, which is no restart.
+	froze map[ops.BrokerID]bool
 	// damaged is set once a fault has taken a replica out of sync. Until then all harm is kops's.
 	damaged bool
 }
 
 func newChecker(start *ops.Snapshot) *checker {
-	return &checker{start: start, taken: map[string]bool{}, leaving: map[ops.BrokerID]bool{}, died: map[ops.BrokerID]bool{}}
+	return &checker{start: start, taken: map[string]bool{}, leaving: map[ops.BrokerID]bool{}, died: map[ops.BrokerID]bool{}, froze: map[ops.BrokerID]bool{}}
 }
 
 func (c *checker) failf(format string, args ...any) {
@@ -219,7 +221,8 @@ func (c *checker) closed(s *ops.Snapshot, left []string) {
 			_, ids, _ := strings.Cut(text, " on broker ")
 			return strings.Contains(text, "throttle") && slices.Contains(strings.Split(ids, ","), strconv.Itoa(int(broker.ID)))
 		})
-		if now, was := throttlesIn(broker.Configs), throttlesIn(old.Configs); now != was && (!c.died[broker.ID] || !reported) {
+		wasOut := c.died[broker.ID] || c.froze[broker.ID]
+		if now, was := throttlesIn(broker.Configs), throttlesIn(old.Configs); now != was && (!wasOut || !reported) {
 			c.failf("broker %d has throttles %s, and had %s", broker.ID, now, was)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -52,6 +53,7 @@ type fault func(*faultyCluster)
 var everyFault = []fault{
 	(*faultyCluster).killNode, (*faultyCluster).killNode, (*faultyCluster).shrinkISR, (*faultyCluster).churnTopic, (*faultyCluster).cancelMove,
 	(*faultyCluster).goSilent, (*faultyCluster).hidePart, (*faultyCluster).joinGroup, (*faultyCluster).takeLock, (*faultyCluster).pressCtrlC,
+	(*faultyCluster).freezeNode,
 }
 
 // newFaultyCluster draws only some kinds of fault, since one that halts a run would hide the rest.
@@ -121,7 +123,7 @@ func (f *faultyCluster) damage() {
 func (f *faultyCluster) killNode() {
 	s := f.truth()
 	id := pick(f.random, s.Nodes()...).ID
-	if !isRunning(s, id) || len(liveBrokers(s)) <= 3 {
+	if !isRunning(s, id) || f.IsHalted(id) || len(liveBrokers(s)) <= 3 {
 		return
 	}
 	f.logf("FAULT node %d dies", id)
@@ -137,10 +139,30 @@ func (f *faultyCluster) killNode() {
 	})
 }
 
+// freezeNode favours the nodes that kops is at work on.
+func (f *faultyCluster) freezeNode() {
+	s := f.truth()
+	id := pick(f.random, append(idsOf(s.Nodes()), append(slices.Sorted(maps.Keys(f.check.leaving)), leavingBroker)...)...)
+	if !isRunning(s, id) || f.IsHalted(id) || len(liveBrokers(s)) <= 4 {
+		return
+	}
+	f.logf("FAULT node %d freezes", id)
+	f.damage()
+	f.check.froze[id] = true
+	f.FreezeNode(id)
+	// The cluster fences it later, which is damage too.
+	f.After(9*time.Second, f.damage)
+	f.After(f.outage(), func() {
+		f.logf("FAULT node %d thaws", id)
+		f.missed = true
+		f.ThawNode(id)
+	})
+}
+
 func liveBrokers(s *ops.Snapshot) []ops.BrokerID {
 	var live []ops.BrokerID
 	for _, broker := range s.Brokers {
-		if !broker.Down && !broker.Cordoned {
+		if !broker.Down && !broker.Cordoned && broker.Unreachable == "" {
 			live = append(live, broker.ID)
 		}
 	}
@@ -375,6 +397,9 @@ func (f *faultyCluster) deliver(action ops.Action) ops.Result {
 	hooked, isHook := action.(ops.HookAction)
 	acts := !isHook || f.prepareHook(hooked.Call())
 	result := f.Cluster.Apply(context.Background(), []ops.Action{action})[0]
+	if unregister, is := action.(ops.Unregister); is && f.IsHalted(unregister.Broker) {
+		f.check.failf("%s, which is only frozen", action)
+	}
 	if acts {
 		f.check.judge(action, before, f.truth(), f.missed)
 	}

@@ -93,6 +93,7 @@ func maybeZooKeeper(s *ops.Snapshot, random *rand.Rand) {
 func maybeLeavingVoter(s *ops.Snapshot, random *rand.Rand) {
 	if maybeZooKeeper(s, random); s.Quorum != nil && random.IntN(3) == 0 {
 		s.Quorum.Voters, s.Features[ops.KRaftVersion] = append(s.Quorum.Voters, ops.Voter{ID: leavingBroker}), 1
+		s.Brokers[leavingBroker-1].Settings = ops.Settings{ops.AutoJoinKey: {Value: pick(random, "true", "false"), Source: ops.FromStatic}}
 	}
 }
 
@@ -167,6 +168,9 @@ func missedLeaving(o *operator, procedure Procedure) string {
 	}
 	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered && !procedure.(Decommission).DrainOnly && o.truth().Quorum != nil {
 		return "the broker is still registered"
+	}
+	if o.truth().Quorum.Voter(leavingBroker) != nil && !procedure.(Decommission).DrainOnly {
+		return "the node is still a voter"
 	}
 	return ""
 }

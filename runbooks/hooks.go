@@ -60,6 +60,14 @@ func (c call) ended(outcome ops.HookOutcome) bool {
 	return c.last != nil && c.last.End != nil && c.last.End.Outcome == outcome
 }
 
+// bootID returns what the last call of a boot id hook printed, or "" if that is not known.
+func (c call) bootID() string {
+	if !c.ended(ops.HookSucceeded) {
+		return ""
+	}
+	return c.last.End.BootID
+}
+
 // failure words a call that has failed.
 func (c call) failure() string {
 	text := fmt.Sprintf("the %s failed: %s", c.next.Subject(), c.last.End.Reason)

@@ -20,6 +20,8 @@ type rollState struct {
 	Round []ops.Node `json:"round,omitempty"`
 	// Answering holds those that answered at their own address before their stop, so that silence there means something.
 	Answering []ops.BrokerID `json:"answering,omitempty"`
+	// Stalled holds those that were out of the cluster or hanging without being seen to exit, so that silence there means nothing.
+	Stalled []ops.BrokerID `json:"stalled,omitempty"`
 	// Left holds those that are proven to have gone down, and Back those that have returned since.
 	Left         []ops.BrokerID `json:"left,omitempty"`
 	Back         []ops.BrokerID `json:"back,omitempty"`
@@ -50,6 +52,8 @@ type roller struct {
 	spent map[ops.BrokerID]*Attempt
 	// blindAfter holds each node's last stop if the cluster could not be read at some time since.
 	blindAfter map[ops.BrokerID]*Attempt
+	// outAfter holds each node's last stop if the cluster has counted the node out since, which it may have done for a freeze.
+	outAfter map[ops.BrokerID]*Attempt
 	// outlived holds the nodes that were still there after their stop hook, each with when that was last seen.
 	outlived map[ops.BrokerID]time.Time
 
@@ -59,7 +63,10 @@ type roller struct {
 }
 
 func newRoller(plan Restart) *roller {
-	return &roller{plan: plan, spent: map[ops.BrokerID]*Attempt{}, blindAfter: map[ops.BrokerID]*Attempt{}, outlived: map[ops.BrokerID]time.Time{}}
+	return &roller{
+		plan: plan, outlived: map[ops.BrokerID]time.Time{},
+		spent: map[ops.BrokerID]*Attempt{}, blindAfter: map[ops.BrokerID]*Attempt{}, outAfter: map[ops.BrokerID]*Attempt{},
+	}
 }
 
 func (r *roller) step(id, title string) Step {
@@ -218,7 +225,7 @@ func (r *roller) stop(d *Decision, s *ops.Snapshot, h *History, nodes []ops.Node
 	for _, node := range nodes {
 		stops = append(stops, ops.StopNode{Hook: r.stopCall(h, node).next})
 		var names []ops.HookName
-		if !s.HasLeft(node) {
+		if !s.HasLeft(node) || s.Probes[node.ID].FindsProcess() {
 			names = append(names, ops.HookBootID)
 		}
 		if !r.plan.isSplit() {
@@ -235,8 +242,12 @@ func (r *roller) stop(d *Decision, s *ops.Snapshot, h *History, nodes []ops.Node
 		return
 	}
 	d.Start = stops
-	for _, id := range idsOf(nodes) {
-		r.state.Left, r.state.Answering = mark(r.state.Left, id, false), mark(r.state.Answering, id, s.Probes[id] == ops.Answers)
+	for _, node := range nodes {
+		probe := s.Probes[node.ID]
+		stalled := probe == ops.Hangs || (s.HasLeft(node) && !s.HasExited(node))
+		r.state.Left = mark(r.state.Left, node.ID, false)
+		r.state.Answering = mark(r.state.Answering, node.ID, probe == ops.Answers)
+		r.state.Stalled = mark(r.state.Stalled, node.ID, stalled)
 	}
 }
 

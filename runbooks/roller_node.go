@@ -21,7 +21,13 @@ func (r *roller) advanceNode(d *Decision, s *ops.Snapshot, h *History, node ops.
 	if s == nil {
 		r.blindAfter[node.ID] = stop.last
 	}
-	left, serving := r.hasLeft(node) || r.showsLeaving(s, node, stop), r.showsServing(s, node)
+	if s != nil && isCountedOut(s, h, node) {
+		r.outAfter[node.ID] = stop.last
+	}
+	if s != nil && s.Probes[node.ID] == ops.Hangs && !r.hasLeft(node) {
+		r.state.Stalled = mark(r.state.Stalled, node.ID, true)
+	}
+	left, serving := r.hasLeft(node) || r.showsLeaving(s, h, node, stop), r.showsServing(s, node)
 	r.state.Left = mark(r.state.Left, node.ID, left)
 	worked, answered := stop.answer(h)
 	switch {
@@ -34,9 +40,10 @@ func (r *roller) advanceNode(d *Decision, s *ops.Snapshot, h *History, node ops.
 		if reached := r.bringBack(d, s, h, node, stop, serving); reached != back || r.aborting {
 			return reached
 		}
-	case stop.due && s != nil && left && !serving && !answered && !r.isBack(node):
+	case stop.due && s != nil && (left || s.HasLeft(node)) && !serving && !answered && !r.isBack(node):
 		// A node that is recovering its logs looks like one that was never started, and a restart would make it begin again.
-		d.Question = stop.question(fmt.Sprintf("The %s failed, and the node is down. Did it start the node, which may still be recovering its logs?", stop.next.Subject()))
+		d.Question = stop.question(fmt.Sprintf("The %s failed, and the node is down. Did it start the node, which may still be recovering its logs?",
+			stop.next.Subject()))
 		return stuck
 	case stop.ended(ops.HookFailed) && !stop.due && (!left || !serving):
 		d.Failure = stop.failure()
@@ -55,19 +62,34 @@ func (r *roller) advanceNode(d *Decision, s *ops.Snapshot, h *History, node ops.
 
 // showsServing reports whether the cluster counts the node in, and it answers if it did before.
 func (r *roller) showsServing(s *ops.Snapshot, node ops.Node) bool {
-	return s != nil && s.IsServing(node) && (!slices.Contains(r.state.Answering, node.ID) || s.Probes[node.ID] == ops.Answers)
-}
-
-// showsLeaving reports whether this look proves that the node has gone down.
-func (r *roller) showsLeaving(s *ops.Snapshot, node ops.Node, stop call) bool {
-	if s == nil {
-		return r.plan.OnlyBroker && node.Broker && stop.watched
+	if s == nil || !s.IsServing(node) {
+		return false
 	}
 	if slices.Contains(r.state.Answering, node.ID) {
-		return s.HasLeft(node) || s.Probes[node.ID] == ops.Refuses
+		return s.Probes[node.ID] == ops.Answers
 	}
-	// With one or two voters, the quorum cannot be read at all while one is down.
-	return s.HasLeft(node) || (!node.Broker && s.Quorum == nil && s.Missed(ops.PartQuorum))
+	return s.Probes[node.ID] != ops.Hangs
+}
+
+// showsLeaving reports whether this look proves that the node has gone down. The cluster also counts a frozen node out, so that is not enough.
+func (r *roller) showsLeaving(s *ops.Snapshot, h *History, node ops.Node, stop call) bool {
+	// Silence is all that a rebooting machine or a closed listener shows. It will not do after a sign of freezing, or where a boot id can do better.
+	silenceWillDo := !slices.Contains(r.state.Stalled, node.ID) && r.call(h, ops.HookBootID, node).bootID() == ""
+	switch {
+	case s == nil:
+		return silenceWillDo && r.plan.OnlyBroker && node.Broker && stop.watched
+	case s.Probes[node.ID] == ops.Refuses:
+		return slices.Contains(r.state.Answering, node.ID) || isCountedOut(s, h, node)
+	case s.Probes[node.ID].FindsProcess():
+		return false
+	}
+	return silenceWillDo && isCountedOut(s, h, node)
+}
+
+// isCountedOut allows for a quorum of one or two voters, which cannot be read at all while one is down.
+func isCountedOut(s *ops.Snapshot, h *History, node ops.Node) bool {
+	losesMajority := !node.Broker && h.Waived(ops.CodeOutage.On(ops.QuorumSubject, ""))
+	return s.HasLeft(node) || (losesMajority && s.Quorum == nil && s.Missed(ops.PartQuorum))
 }
 
 // bringBack runs the hooks that follow a stop. It returns back once the start hook has run.
@@ -83,7 +105,7 @@ func (r *roller) bringBack(d *Decision, s *ops.Snapshot, h *History, node ops.No
 	case started && start.ended(ops.HookFailed) && !start.due:
 		d.Failure = start.failure()
 		return stuck
-	case s != nil && !r.hasLeft(node):
+	case s != nil && !r.mayBeDown(s, h, node, stop):
 		return r.awaitLeaving(d, s, h, node, stop)
 	case serving && r.plan.Upgrade == nil:
 		return back // something else has started it
@@ -106,16 +128,29 @@ func (r *roller) bringBack(d *Decision, s *ops.Snapshot, h *History, node ops.No
 	return inHand
 }
 
-// awaitLeaving is for a node that is still up after its stop hook.
+// mayBeDown asks for less than proof, so that a node that kops may have stopped is always started. The proof is sought when it is back.
+func (r *roller) mayBeDown(s *ops.Snapshot, h *History, node ops.Node, stop call) bool {
+	saidToBeDown, _ := stop.answer(h)
+	silent := isCountedOut(s, h, node) && !s.Probes[node.ID].FindsProcess()
+	return r.hasLeft(node) || saidToBeDown || silent
+}
+
+// awaitLeaving is for a node whose process is still there after its stop hook.
 func (r *roller) awaitLeaving(d *Decision, s *ops.Snapshot, h *History, node ops.Node, stop call) stage {
 	r.outlived[node.ID] = s.Time
 	switch {
 	case stop.ended(ops.HookFailed) && !stop.due && s.Time.Sub(stop.last.At) >= min(showDelay, h.leaveTimeout):
 		d.Failure = stop.failure()
 		return stuck
+	case stop.due && s.HasLeft(node):
+		return beforeStop
 	case !stop.didNothing(s, h):
 		d.Progress.Doing = fmt.Sprintf("waiting for %s to go down", node)
 		return inHand
+	case s.HasLeft(node):
+		// A proxy can hold the port of a node that has stopped, and that node must still be started.
+		d.Question = stop.question(fmt.Sprintf("kops did not see %s go down: it has left the cluster, but its port is open, as if it were frozen. Has it stopped?", node))
+		return stuck
 	case stop.watched:
 		d.Failure = stop.didNothingFailure(h)
 		return stuck
@@ -141,22 +176,26 @@ func (r *roller) prove(d *Decision, s *ops.Snapshot, h *History, node ops.Node, 
 		return stuck
 	}
 	before, after := r.call(h, ops.HookBootID, node), r.call(h, ops.HookBootIDAfter, node)
-	if before.ended(ops.HookSucceeded) {
+	sameProcess := false
+	if before.bootID() != "" {
 		// A restart hook may return before the restart, so an unchanged id is read again when time is up.
 		after.due = after.due || !after.follows(stop) ||
 			(after.last.End != nil && stop.didNothing(s, h) && after.last.At.Sub(stop.last.At) < h.leaveTimeout)
 		launch, done := after.complete(d, h)
-		if d.Settle = append(d.Settle, launch...); !done {
+		d.Settle = append(d.Settle, launch...)
+		if !done {
 			return stuck
 		}
-		if after.last.End.Output != before.last.End.Output {
+		sameProcess = after.bootID() == before.bootID()
+		if !sameProcess && after.bootID() != "" {
 			r.state.Left, d.Again = mark(r.state.Left, node.ID, true), true
 			return inHand
 		}
-		if !watched && (stop.didNothing(s, h) || stop.next.IsManual()) {
-			return beforeStop
-		}
-	} else if !watched {
+	}
+	switch {
+	case sameProcess && !watched && (stop.didNothing(s, h) || stop.next.IsManual()):
+		return beforeStop
+	case !sameProcess && (!watched || r.outAfter[node.ID] == stop.last):
 		d.Question = unseen
 		return stuck
 	}

@@ -34,6 +34,8 @@ type brokerRow struct {
 	Address string       `json:"address,omitempty"`
 	Rack    string       `json:"rack,omitempty"`
 	State   string       `json:"state"`
+	// Probe says how the address of a broker that is down or unreachable answered.
+	Probe ops.Probe `json:"probe,omitempty"`
 	ops.BrokerUsage
 	DiskUsedBytes int64 `json:"disk_used_bytes"`
 	DiskBytes     int64 `json:"disk_bytes,omitzero"`
@@ -90,6 +92,7 @@ func judgeHealth(snapshot *ops.Snapshot) healthReport {
 	usage := ops.Usage(snapshot)
 	for _, broker := range snapshot.Brokers {
 		row := brokerRow{ID: broker.ID, Address: broker.Address, Rack: broker.Rack, State: brokerState(broker), BrokerUsage: usage[broker.ID]}
+		row.Probe = snapshot.Probes[broker.ID]
 		row.DiskUsedBytes, row.DiskBytes = broker.Disk()
 		report.Brokers = append(report.Brokers, row)
 	}
@@ -139,6 +142,9 @@ func (s *session) showHealth(report healthReport) {
 		state := screen.Plain.Of(row.State)
 		if !isUp(row) {
 			state.Style = screen.Bad
+		}
+		if row.Probe == ops.Hangs {
+			state = screen.Bad.Of(row.State + ", hangs")
 		}
 		table.Row(row.ID, orDash(row.Rack), state, row.Replicas, row.Leaders, ops.Bytes(row.Bytes), describeDisk(row))
 	}

@@ -31,7 +31,12 @@ func planDecommission(s *session) (*proposal, error) {
 	plan := runbooks.Decommission{
 		ReplaceWith: s.brokers("replace-with"), DrainOnly: s.has("drain-only"), Pace: s.pace(runbooks.DefaultThrottle), Hooks: s.hooks(ops.HookStop),
 	}
-	snapshot, err := s.observe(runbooks.DecommissionScope)
+	// The dry run must know of a broker that the cluster no longer lists.
+	scope := runbooks.DecommissionScope
+	for _, id := range leaving {
+		scope.Probe = append(scope.Probe, ops.Node{ID: id, Broker: true})
+	}
+	snapshot, err := s.observe(scope)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +56,8 @@ func describeDecommission(s *session, plan runbooks.Decommission, p *proposal) {
 	p.details = func() document { return documentOf(effect) }
 	p.preview = func() {
 		s.showMoves(runbooks.Reassign{Pace: plan.Pace, Moves: plan.Moves}, effect, 0)
-		if plan.DrainOnly || !slices.ContainsFunc(plan.Leaving(), p.snapshot.IsUp) {
+		mayRun := func(node ops.Node) bool { return p.snapshot.IsUp(node.ID) || !p.snapshot.HasExited(node) }
+		if plan.DrainOnly || !slices.ContainsFunc(plan.Nodes, mayRun) {
 			return
 		}
 		if command := plan.Hooks.Commands[ops.HookStop]; command != "" {
@@ -61,11 +67,11 @@ func describeDecommission(s *session, plan runbooks.Decommission, p *proposal) {
 		}
 		s.out.Linef("  Undo:      only until the stop")
 	}
-	p.after = func(_ *runbooks.Run, ending runbooks.Ending) error {
+	p.after = func(run *runbooks.Run, ending runbooks.Ending) error {
 		if ending.State != runbooks.Done {
 			return nil
 		}
-		return s.showDecommissioned(plan)
+		return s.showDecommissioned(plan, run.History())
 	}
 }
 
@@ -74,7 +80,7 @@ type finalHealth struct {
 	healthReport
 }
 
-func (s *session) showDecommissioned(plan runbooks.Decommission) error {
+func (s *session) showDecommissioned(plan runbooks.Decommission, history *runbooks.History) error {
 	// The run is done whatever this read says, so its failure is no failure of the command.
 	report, err := s.awaitHealth(0)
 	if err != nil {
@@ -82,16 +88,24 @@ func (s *session) showDecommissioned(plan runbooks.Decommission) error {
 		return nil
 	}
 	return show(s, finalHealth{"health", report}, func() {
-		state := "empty, stopped and unregistered"
-		if plan.DrainOnly {
-			state = "empty"
-		} else if plan.ZooKeeper {
-			state = "empty and stopped"
-		}
 		s.out.Blank()
 		for _, node := range plan.Nodes {
-			s.out.Linef("%s Broker %s is %s.", screen.Tick, node.ID, state)
+			s.out.Linef("%s Broker %s is %s.", screen.Tick, node.ID, finalState(plan, runbooks.WasSeenToStop(history, node)))
 		}
 		s.showHealth(report)
 	})
+}
+
+func finalState(plan runbooks.Decommission, seenToStop bool) string {
+	switch {
+	case plan.DrainOnly:
+		return "empty"
+	case plan.ZooKeeper && seenToStop:
+		return "empty and stopped"
+	case plan.ZooKeeper:
+		return "empty. kops did not see it stop"
+	case seenToStop:
+		return "empty, stopped and unregistered"
+	}
+	return "empty and unregistered. kops did not see it stop"
 }

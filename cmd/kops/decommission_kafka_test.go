@@ -124,7 +124,11 @@ func TestDecommissionOnKafka(t *testing.T) {
 			<-dryRun.ended
 			return !strings.Contains(dryRun.text(), "[locked]")
 		})
-		l.kops(0, decommission("4")...)
+		var waiver []string
+		if !testsAtLeast("4.0") { // no broker tells the address of a dead one before that
+			waiver = []string{"--waive", "stop-unconfirmed:4"}
+		}
+		l.kops(0, decommission("4", waiver...)...)
 		l.wantGone("4")
 	})
 	verifyWrites()

@@ -133,6 +133,8 @@ func remarksOn(snapshot *ops.Snapshot, plan runbooks.Restart, node ops.Node) []s
 		remarks = append(remarks, "on "+release.String())
 	}
 	switch {
+	case snapshot.Probes[node.ID] == ops.Hangs:
+		remarks = append(remarks, "hangs")
 	case snapshot.HasLeft(node):
 		remarks = append(remarks, "down")
 	case slices.Contains(plan.Sick, node.ID):

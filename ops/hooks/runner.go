@@ -23,18 +23,17 @@ import (
 // It holds the lock on descriptor 3 for as long as the command runs. The
 // command does not inherit that, since it may leave a daemon behind.
 const (
-	wrapper = `echo $$ >"$2.pid" || exit; sync "$2.pid" "${2%/*}" 2>/dev/null; sh -c "$1" 3>&-; echo $? >"$2.exit"`
-	// keeper keeps up to 4 MiB of output, and then goes on reading so that the command is never blocked.
-	keeper = `dd bs=1024 count=4096 of="$1" 2>/dev/null; cat >/dev/null`
+	wrapperStart = `echo $$ >"$2.pid" || exit; sync "$2.pid" "${2%/*}" 2>/dev/null; `
+	runCommand   = `sh -c "$1" 3>&-; echo $? >"$2.exit"`
+	wrapperEnd   = `; printf '\n%s\n' '` + endMark + `'`
+
+	wrapper = wrapperStart + runCommand + wrapperEnd
+	// bootIDWrapper sets standard output apart from the log, since a warning on standard error is no part of the id.
+	bootIDWrapper = wrapperStart + `{ ` + runCommand + `; } | tail -c 2000 >"$2.out"` + wrapperEnd
 )
 
-const (
-	// killDelay is how long a command that is past its deadline has to end on SIGTERM.
-	killDelay = 5 * time.Second
-	// outputDelay is how long the last of the output is waited for, which a daemon may hold open for ever.
-	outputDelay = 200 * time.Millisecond
-	tailBytes   = 2000
-)
+// killDelay is how long a command that is past its deadline has to end on SIGTERM.
+const killDelay = 5 * time.Second
 
 // Runner is a cluster that also runs hooks, and keeps their output in a run's folder.
 type Runner struct {
@@ -107,7 +106,11 @@ func (r *Runner) launch(ctx context.Context, hook ops.Hook) error {
 	}
 	r.keepers[hook.Key()] = kept
 
-	command := detached(exec.CommandContext(ctx, "sh", "-c", wrapper, "kops-hook", hook.Command, base))
+	script := wrapper
+	if hook.ReadsBootID() {
+		script = bootIDWrapper
+	}
+	command := detached(exec.CommandContext(ctx, "sh", "-c", script, "kops-hook", hook.Command, base))
 	command.Dir, command.Env = hook.Dir, Environment(hook, r.Env)
 	command.Stdout, command.Stderr, command.ExtraFiles = writer, writer, []*os.File{lock}
 	_, err = start(command)
@@ -179,14 +182,14 @@ func (r *Runner) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
 	case code != 0:
 		end.Outcome, end.Reason = ops.HookFailed, "it exited with "+strconv.Itoa(code)
 	}
-	if kept := r.keepers[hook.Key()]; kept != nil {
-		select {
-		case <-kept:
-		case <-time.After(outputDelay):
-		}
+	end.Log = base + ".log"
+	if began {
+		end.Output = awaitOutput(end.Log, r.keepers[hook.Key()])
 	}
-	output, _ := os.ReadFile(base + ".log") // a command may write nothing
-	end.Output, end.Log = tail(output), base+".log"
+	if hook.ReadsBootID() && end.Outcome == ops.HookSucceeded {
+		printed, _ := os.ReadFile(base + ".out") // with no file there is no id
+		end.BootID = tail(printed)
+	}
 	return end, true
 }
 
@@ -210,10 +213,6 @@ func readNumber(path string) (int, bool) {
 	text, _ := os.ReadFile(path) // a missing file holds no number
 	number, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	return number, err == nil
-}
-
-func tail(output []byte) string {
-	return strings.TrimSpace(strings.ToValidUTF8(string(output[max(0, len(output)-tailBytes):]), "?"))
 }
 
 // Timeout returns how long a hook may run.

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -111,5 +112,65 @@ func TestCallGivesInputAndReportsTheLastLine(t *testing.T) {
 	}
 	if err := Call(t.Context(), ops.Hook{Command: "sleep 60", TimeoutSeconds: 1}, nil, nil); err == nil || !strings.Contains(err.Error(), "ended after 1s") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// chatter writes this many lines of 100 bytes, each with a write of its own.
+func chatter(lines int) string {
+	return fmt.Sprintf(`i=0; while [ $i -lt %d ]; do i=$((i + 1)); printf '%%099d\n' $i; done; `, lines)
+}
+
+func TestTheLogKeepsBytesAndAlwaysTheLastLines(t *testing.T) {
+	for _, c := range []struct {
+		name, command string
+		leastBytes    int
+		leftOut       bool
+	}{
+		{"many short writes", chatter(20_000), 2_000_000, false},
+		{"just under the limit", "head -c 4100000 /dev/zero; echo; ", 4_100_000, false},
+		{"over the limit", "head -c 9000000 /dev/zero; " + chatter(5000), 3_900_000, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			runner, hook := launch(t, ops.Hook{Command: "echo first; " + c.command + "echo the cause >&2; exit 1"})
+			// A resumed run has only the files to go by.
+			end := await(t, &Runner{Dir: runner.Dir}, hook)
+			if end.LastLine() != "the cause" {
+				t.Errorf("the last line is %q", end.LastLine())
+			}
+			<-runner.keepers[hook.Key()]
+			text, err := os.ReadFile(end.Log)
+			log := string(text)
+			if err != nil || len(log) < c.leastBytes || len(log) > 4<<20 {
+				t.Fatalf("the log has %d bytes (%v)", len(log), err)
+			}
+			if !strings.HasPrefix(log, "first\n") || !strings.Contains(log, "the cause\n") || strings.Contains(log, "left out") != c.leftOut {
+				t.Errorf("the log begins %q and ends %q", log[:20], log[len(log)-60:])
+			}
+		})
+	}
+}
+
+func TestTheLastLineIsReadWhileADaemonHoldsTheOutputOpen(t *testing.T) {
+	runner, hook := launch(t, ops.Hook{Command: "sleep 60 & echo $! >daemon; head -c 9000000 /dev/zero; echo; echo the cause; exit 1"})
+	end := await(t, runner, hook)
+	if err := syscall.Kill(awaitNumber(t, filepath.Join(runner.Dir, "daemon")), syscall.SIGKILL); err != nil || end.LastLine() != "the cause" {
+		t.Errorf("the last line is %q, and ending the daemon gave %v", end.LastLine(), err)
+	}
+	<-runner.keepers[hook.Key()]
+}
+
+func TestOnlyStandardOutputIsTheBootID(t *testing.T) {
+	for command, want := range map[string]string{
+		"echo warning >&2; echo 7f3a; echo another >&2": "7f3a",
+		"echo warning >&2":                    "",
+		"echo 7f3a; echo warning >&2; exit 1": "",
+	} {
+		runner := &Runner{Dir: t.TempDir()}
+		hook := ops.Hook{Name: ops.HookBootIDAfter, Command: command, Try: 1}
+		runner.Apply(t.Context(), []ops.Action{ops.RunHook{Hook: hook}})
+		if end := await(t, runner, hook); end.BootID != want || !strings.Contains(end.Output, "warning") {
+			t.Errorf("%s: the hook ended %+v", command, end)
+		}
+		<-runner.keepers[hook.Key()]
 	}
 }

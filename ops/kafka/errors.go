@@ -26,7 +26,10 @@ type addressError struct {
 func (e *addressError) Unwrap() error { return e.cause }
 
 func (e *addressError) Error() string {
-	if e.advertisedBy == "" || errors.Is(e.cause, errUnsupported) {
+	// Something holds that port, so the process is more likely frozen than its address wrong.
+	_, mute := errors.AsType[noGreeting](e.cause)
+	hangs := mute && isTimeout(e.cause)
+	if e.advertisedBy == "" || hangs || errors.Is(e.cause, errUnsupported) {
 		return e.problem()
 	}
 	return fmt.Sprintf("%s (the bootstrap address %s answers, and the cluster advertises this one: see advertised.listeners)", e.problem(), e.advertisedBy)

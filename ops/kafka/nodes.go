@@ -1,13 +1,10 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"syscall"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,6 +14,7 @@ import (
 
 func init() {
 	performEach((*Cluster).unregister)
+	performEach((*Cluster).unregisterController)
 	performEach((*Cluster).removeVoter)
 }
 
@@ -29,37 +27,6 @@ func performEach[A ops.Action](apply func(*Cluster, context.Context, A) error) {
 		}
 		return errs
 	})
-}
-
-// probeTimeout is short because a broker that is starting accepts connections long before it answers.
-const probeTimeout = time.Second
-
-func (c *Cluster) askVersions(ctx context.Context, address string) (*kmsg.ApiVersionsResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	request := kmsg.NewPtrApiVersionsRequest()
-	request.ClientSoftwareName, request.ClientSoftwareVersion = clientID, "1"
-	return send[*kmsg.ApiVersionsResponse](ctx, c, address, request, versions{3, 4})
-}
-
-func (r *reading) probeNodes(ctx context.Context) {
-	addresses, probes := map[ops.BrokerID]string{}, map[ops.BrokerID]ops.Probe{}
-	for _, node := range r.scope.Probe {
-		// A broker may come back at another address.
-		if address := cmp.Or(r.live[node.ID], node.Address); address != "" {
-			addresses[node.ID] = address
-		}
-	}
-	inParallel(addresses, func(id ops.BrokerID, address string) {
-		probe := ops.Silent
-		if _, err := r.askVersions(ctx, address); err == nil {
-			probe = ops.Answers
-		} else if errors.Is(err, syscall.ECONNREFUSED) {
-			probe = ops.Refuses
-		}
-		r.write(func(*ops.Snapshot) { probes[id] = probe })
-	})
-	r.write(func(s *ops.Snapshot) { s.Probes = probes })
 }
 
 // unregister succeeds on the controller's word that the broker is not
@@ -77,6 +44,22 @@ func (c *Cluster) unregister(ctx context.Context, unregister ops.Unregister) err
 		}
 	}
 	return errors.New("the broker has registered again")
+}
+
+// unregisterController succeeds on the active controller's word that there is no such registration, since no broker shows it.
+func (c *Cluster) unregisterController(ctx context.Context, unregister ops.UnregisterController) error {
+	for range 2 {
+		request := kmsg.NewPtrUnregisterControllerRequest()
+		request.ControllerID = int32(unregister.Controller)
+		response, err := sendToController(ctx, c, request, versions{0, 0}, func(r *kmsg.UnregisterControllerResponse) int16 { return r.ErrorCode })
+		if err != nil || response.ErrorCode == kerr.ControllerIDNotRegistered.Code {
+			return err
+		}
+		if err := brokerError(response.ErrorCode, response.ErrorMessage); err != nil {
+			return err
+		}
+	}
+	return errors.New("the controller has registered again")
 }
 
 func (c *Cluster) removeVoter(ctx context.Context, removal ops.RemoveVoter) error {

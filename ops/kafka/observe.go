@@ -24,7 +24,7 @@ type reading struct {
 
 // Observe implements ops.Cluster.
 func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, error) {
-	r := &reading{Cluster: c, scope: scope, snapshot: &ops.Snapshot{Time: c.Now(), Asked: scope.Parts}}
+	r := &reading{Cluster: c, scope: scope, snapshot: &ops.Snapshot{Time: c.Now(), Asked: scope.Parts, Probes: map[ops.BrokerID]ops.Probe{}}}
 	if err := r.readPlacement(ctx); err != nil {
 		return nil, err
 	}
@@ -32,7 +32,8 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 	r.snapshot.Controller = c.controller
 	c.mutex.Unlock()
 	var readers sync.WaitGroup
-	readers.Go(func() { r.probeNodes(ctx) })
+	toProbe := r.addressesToProbe()
+	readers.Go(func() { r.probeAll(ctx, toProbe) })
 	for part, read := range map[ops.Part]func(context.Context){
 		ops.PartDisks:         r.readDisks,
 		ops.PartTopicConfigs:  r.readTopicConfigs,
@@ -52,6 +53,9 @@ func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, 
 	r.readRecovery(ctx)
 	if scope.Parts&ops.PartControllers != 0 {
 		r.readControllers(ctx)
+	}
+	if scope.Parts&ops.PartLiveness != 0 {
+		r.readLiveness(ctx)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -15,6 +16,7 @@ func init() {
 	simulate(func(c *Cluster, run ops.RunHook) ops.Result { return c.launch(run) })
 	simulate((*Cluster).removeVoter)
 	simulate((*Cluster).unregister)
+	simulate((*Cluster).unregisterController)
 }
 
 // The simulator's guesses at how long a node takes.
@@ -30,11 +32,18 @@ type host struct {
 	installed, protocol string
 	// hookedTo is the release that an install hook was last called with.
 	hookedTo string
+	// probe is set while the node is halted, or fenced with its process not known to be gone.
+	probe ops.Probe
+	halts int
+	// lastFetch is when it last fetched as a voter, if it has fallen silent since.
+	lastFetch time.Time
+	// removedVoter is what auto-join would add to the quorum again.
+	removedVoter *ops.Voter
 }
 
 func (c *Cluster) host(id ops.BrokerID) *host {
 	if c.hosts[id] == nil {
-		c.hosts[id] = &host{}
+		c.hosts[id] = &host{probe: c.seededProbe(id)}
 	}
 	return c.hosts[id]
 }
@@ -54,14 +63,14 @@ func (c *Cluster) launch(action ops.HookAction) ops.Result {
 		}
 	}
 	if !misbehaves && hook.Node != nil {
-		takes, end.Output = c.carryOut(hook)
+		takes, end.BootID = c.carryOut(hook)
 	}
 	end.Key, c.hooks[callOf(hook)] = hook.Key(), nil
 	c.After(takes, func() { c.hooks[callOf(hook)] = &end })
 	return applied
 }
 
-func (c *Cluster) carryOut(hook ops.Hook) (takes time.Duration, output string) {
+func (c *Cluster) carryOut(hook ops.Hook) (takes time.Duration, bootID string) {
 	id := hook.Node.ID
 	// With no install hook, the operator or the restart itself brings the release.
 	if host := c.host(id); hook.Version != "" && hook.Version != host.hookedTo && (hook.Name == ops.HookStart || hook.Name == ops.HookRestart) {
@@ -102,30 +111,55 @@ func (c *Cluster) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
 	return *end, true
 }
 
-// StopNode takes a node down in each of its roles.
+// StopNode ends a node's process, even a frozen one.
 func (c *Cluster) StopNode(id ops.BrokerID) {
-	c.StopBroker(id)
-	if voter := c.state.Quorum.Voter(id); voter != nil {
-		voter.Lagging = true
-	}
-	c.keepController()
+	c.host(id).probe = ""
+	c.silenceVoter(id)
+	c.fence(id)
 }
 
 // StartNode starts a node that is down, on whatever has been installed for it.
 func (c *Cluster) StartNode(id ops.BrokerID) {
 	broker, voter, host := c.state.Broker(id), c.state.Quorum.Voter(id), c.host(id)
-	if (broker == nil || !broker.Down) && (voter == nil || !voter.Lagging) {
+	isOut := (broker != nil && broker.Down) || (voter != nil && voter.Lagging)
+	if !isOut || host.probe.FindsProcess() {
 		return
 	}
 	host.boots++
-	if !c.bootInstalled(id) {
-		return
+	if c.bootInstalled(id) {
+		c.join(id)
 	}
-	if voter != nil {
+}
+
+// join lets a running process take up its roles.
+func (c *Cluster) join(id ops.BrokerID) {
+	c.host(id).probe = ""
+	if voter := c.state.Quorum.Voter(id); voter != nil {
 		voter.Lagging = false
+	}
+	if broker := c.state.Broker(id); broker != nil {
+		broker.Unreachable = ""
 	}
 	c.StartBroker(id)
 	c.keepController()
+	c.autoJoin(id)
+}
+
+// autoJoin makes a removed voter add itself again shortly, if it is set to and still runs.
+func (c *Cluster) autoJoin(id ops.BrokerID) {
+	host := c.host(id)
+	if host.removedVoter == nil || !c.state.AutoJoins(id) {
+		return
+	}
+	c.After(fetchTimeout, func() {
+		if host.removedVoter == nil || host.probe != "" || !c.state.IsUp(id) {
+			return
+		}
+		voter, quorum := *host.removedVoter, c.state.Quorum
+		voter.Lagging, host.removedVoter = false, nil
+		quorum.Voters = append(slices.Clone(quorum.Voters), voter)
+		slices.SortFunc(quorum.Voters, func(a, b ops.Voter) int { return cmp.Compare(a.ID, b.ID) })
+	})
 }
 
 // keepController elects another controller when the active one has gone.
@@ -141,29 +175,32 @@ func (c *Cluster) keepController() {
 	}
 }
 
-func (c *Cluster) probe(nodes []ops.Node) map[ops.BrokerID]ops.Probe {
-	if len(nodes) == 0 {
-		return nil
-	}
-	probes := make(map[ops.BrokerID]ops.Probe, len(nodes))
-	for _, node := range nodes {
-		if probes[node.ID] = ops.Answers; c.state.HasLeft(node) {
-			probes[node.ID] = ops.Refuses
-		}
-	}
-	return probes
-}
-
+// removeVoter does not check that the voters who remain are a majority, and nor does Kafka.
 func (c *Cluster) removeVoter(removal ops.RemoveVoter) ops.Result {
 	quorum := c.state.Quorum
+	voter := quorum.Voter(removal.ID)
 	switch {
 	case c.state.Features[ops.KRaftVersion] == 0:
 		return rejected("the quorum is static")
-	case quorum.Voter(removal.ID) == nil:
-		return rejected("node %d is not a voter", removal.ID)
+	case voter == nil || voter.DirectoryID != removal.DirectoryID:
+		return rejected("node %d is not a voter with that directory id", removal.ID)
+	case len(quorum.Voters) == 1:
+		return rejected("node %d is the last voter", removal.ID)
 	}
+	c.host(removal.ID).removedVoter = new(*voter)
 	quorum.Voters = slices.DeleteFunc(slices.Clone(quorum.Voters), func(v ops.Voter) bool { return v.ID == removal.ID })
 	c.keepController()
+	c.autoJoin(removal.ID)
+	return applied
+}
+
+func (c *Cluster) unregisterController(unregister ops.UnregisterController) ops.Result {
+	switch {
+	case !c.state.CanUnregisterControllers():
+		return rejected("metadata.version is too old to unregister a controller")
+	case unregister.Controller == c.state.ActiveController():
+		return rejected("the active controller cannot unregister itself")
+	}
 	return applied
 }
 
@@ -174,7 +211,11 @@ func (c *Cluster) unregister(unregister ops.Unregister) ops.Result {
 		return rejected("a ZooKeeper cluster has no registrations")
 	}
 	if broker := c.state.Broker(id); broker != nil {
-		c.StopBroker(id)
+		// A broker that still runs is cut off, and goes on running.
+		if host := c.host(id); !broker.Down && host.probe == "" {
+			host.probe = ops.Answers
+		}
+		c.fence(id)
 		if broker.Unregistered = true; ops.Usage(&c.state)[id].Replicas == 0 {
 			c.state.Brokers = slices.DeleteFunc(slices.Clone(c.state.Brokers), func(b ops.Broker) bool { return b.ID == id })
 		}
