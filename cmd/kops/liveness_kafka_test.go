@@ -17,7 +17,8 @@ import (
 // quorumMembers returns the leader and the followers, as Kafka's tool lists them.
 func (l *lab) quorumMembers() (leader int, followers []int) {
 	l.Helper()
-	for _, row := range regexp.MustCompile(`(?m)^(\d+)\s.*\s(Leader|Follower)\s*$`).FindAllStringSubmatch(l.tool("metadata-quorum", "describe", "--replication"), -1) {
+	described := l.tool("metadata-quorum", "describe", "--replication")
+	for _, row := range regexp.MustCompile(`(?m)^(\d+)\s.*\s(Leader|Follower)\s*$`).FindAllStringSubmatch(described, -1) {
 		id, _ := strconv.Atoi(row[1])
 		if row[2] == "Leader" {
 			leader = id
@@ -62,7 +63,7 @@ func TestAControllerThatHasJustFailedOnKafka(t *testing.T) {
 	// The gate is asked once before the run, and once more just before the last read.
 	_, followers = l.quorumMembers()
 	restart[2] = strconv.Itoa(followers[1])
-	gate := "if [ -e asked ]; then KOPS_NODE_ID=" + strconv.Itoa(followers[0]) + " labnode kill; fi; touch asked"
+	gate := "if [ -e asked ] && [ ! -e killed ]; then touch killed; KOPS_NODE_ID=" + strconv.Itoa(followers[0]) + " labnode kill; fi; touch asked"
 	run := l.begin(append(restart, "--gate-cmd", gate, "--execute", "--yes")...)
 	run.prints(`caught up without|stop controller \d+\n`)
 	if strings.Contains(l.journalIn("state"), "stop-node") || !l.hasProcess(followers[1]) {
@@ -114,7 +115,6 @@ func TestAFrozenBrokerOnKafka(t *testing.T) {
 		})
 		l.must(l.Freeze(3))
 		awaitFencing(l, 3)
-		// Kafka is given the time to show kops too that the broker is out.
 		l.eventually("Kafka's tool to show it", func() bool {
 			return strings.Contains(l.tool("topics", "--bootstrap-server", l.Address(1), "--describe", "--under-replicated-partitions"), "orders")
 		})
@@ -158,10 +158,7 @@ func TestAVoterThatAutoJoinsOnKafka(t *testing.T) {
 	l.wantGone("4")
 	controllers := l.tool("cluster", "list-endpoints", "--bootstrap-controller", l.ListenerAddress(leader, "CONTROLLER"))
 	l.wantText(controllers, `(?m)^1\s`)
-	// Only the active controller's own check shows a registration that is no voter's.
-	if _, err := l.Tool(t.Context(), "cluster", "unregister-controller", "--id", "4"); err == nil {
-		t.Errorf("controller 4 was still registered")
-	} else {
-		t.Log(err, controllers, output)
+	if regexp.MustCompile(`(?m)^4\s`).MatchString(controllers) {
+		t.Errorf("controller 4 is still registered:\n%s", controllers)
 	}
 }
