@@ -34,5 +34,8 @@ var (
 	checkGroup        = NewCheck("The group exists and is inactive", CodeActiveGroup, CodeUnknownGroup, CodeCommitPending)
 	checkOffsets      = NewCheck("The partitions have leaders, and hold the new offsets", CodeOffline, CodeOutsideLog)
 	checkReleases     = NewCheck("Every node runs the release", CodeNodeBehind, CodeReleaseUnknown, CodeStaleRegistration)
+	checkStops        = NewCheck("No stop takes a partition below min ISR", CodeOutage, CodeStopUnsafe)
+	checkShutdown     = NewCheck("Controlled shutdown is on", CodeHardShutdown)
+	checkMajority     = NewCheck("The controllers keep a majority", CodeNoQuorum, CodeFixedVoter, CodeQuorumTolerance)
 	checkDisks        = NewCheck("Disks stay under 90%", CodeDiskFull, CodeDiskUnknown)
 )

@@ -60,6 +60,9 @@ func guardFinalizations(s *Snapshot, finalizations []Finalize, _ Job) []Finding 
 	findings := slices.Concat(Health(s), StaleRegistrations(s), Migrating(s), ForeignController(s))
 	s.Checked(checkPartitions)
 	s.Checked(checkReleases)
+	if s.Quorum != nil {
+		s.Checked(checkMajority)
+	}
 	checksControllers := s.Features[MetadataVersion] >= ControllerRegistrationLevel
 	var needed Release
 	for _, finalize := range finalizations {

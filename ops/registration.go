@@ -1,14 +1,11 @@
 package ops
 
-// The levels of metadata.version at which controllers begin to register, and at which one can be unregistered.
-const (
-	controllerRegistrationLevel   = 15
-	controllerUnregistrationLevel = 33
-)
+// controllerUnregistrationLevel is the level of metadata.version from which a controller can be unregistered.
+const controllerUnregistrationLevel = 33
 
 // RegistersControllers reports whether each controller has a registration, which outlives it, as from Kafka 3.7.
 func (s *Snapshot) RegistersControllers() bool {
-	return s.Features[MetadataVersion] >= controllerRegistrationLevel
+	return s.Features[MetadataVersion] >= ControllerRegistrationLevel
 }
 
 // CanUnregisterControllers reports whether a controller's registration can be removed, as from 4.4-IV2.

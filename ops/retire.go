@@ -174,6 +174,7 @@ func guardVoterRemovals(s *Snapshot, removals []RemoveVoter, _ Job) []Finding {
 	if len(leaving) == 0 {
 		return nil
 	}
+	s.Checked(checkMajority)
 	quorum := s.Quorum
 	remaining, caughtUp := len(quorum.Voters)-len(leaving), quorum.CaughtUp(leaving...)
 	before, after := quorum.CaughtUp()-Majority(len(quorum.Voters)), caughtUp-Majority(remaining)

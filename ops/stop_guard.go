@@ -40,13 +40,15 @@ func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 		return Unchecked(s, PartQuorum)
 	case allOut:
 		// No partition counts on these nodes, but a voter that is only frozen or behind may be the quorum's way back.
-		return judgeQuorumWithout(s.Quorum, stopping)
+		return judgeQuorumWithout(s, stopping)
 	}
 	others := *s
 	others.Gaps = slices.DeleteFunc(slices.Clone(s.Gaps), func(gap Gap) bool {
 		return gap.Unsupported || slices.Contains(stopping, Resource{Name: gap.Subject}.Broker())
 	})
 	findings := slices.Concat(Unchecked(&others, PartDisks|PartBrokerConfigs|PartQuorum|PartLiveness), hiddenTopics(s), ForeignMoves(s, Job{}))
+	s.Checked(checkPartitions)
+	s.Checked(checkStops)
 	isStopping := func(id BrokerID) bool { return slices.Contains(stopping, id) }
 	for topic, partition := range s.Partitions() {
 		if partition.IsSick() || slices.ContainsFunc(partition.ISR, isStopping) {
@@ -54,11 +56,16 @@ func guardStops(s *Snapshot, stops []StopNode, _ Job) []Finding {
 		}
 	}
 	for _, id := range stopping {
-		if broker := s.Broker(id); broker != nil && broker.Settings[ControlledShutdownKey].Value == "false" {
+		broker := s.Broker(id)
+		if broker == nil || broker.Settings[ControlledShutdownKey].Value == "" {
+			continue
+		}
+		s.Checked(checkShutdown)
+		if broker.Settings[ControlledShutdownKey].Value == "false" {
 			findings = append(findings, CodeHardShutdown.OnBroker(id, "has %s=false", ControlledShutdownKey))
 		}
 	}
-	return slices.Concat(findings, judgeQuorumWithout(s.Quorum, stopping), Outages(s, stopping))
+	return slices.Concat(findings, judgeQuorumWithout(s, stopping), Outages(s, stopping))
 }
 
 func judgeStop(s *Snapshot, topic *Topic, partition *Partition, stopping []BrokerID) []Finding {
@@ -89,10 +96,12 @@ func judgeStop(s *Snapshot, topic *Topic, partition *Partition, stopping []Broke
 	return findings
 }
 
-func judgeQuorumWithout(quorum *Quorum, stopping []BrokerID) []Finding {
+func judgeQuorumWithout(s *Snapshot, stopping []BrokerID) []Finding {
+	quorum := s.Quorum
 	if quorum == nil {
 		return nil
 	}
+	s.Checked(checkMajority)
 	needed := Majority(len(quorum.Voters))
 	if slices.ContainsFunc(stopping, func(id BrokerID) bool { return quorum.Voter(id) != nil }) {
 		needed = min(needed, len(quorum.Voters)-1) // one or two voters are reported as an outage

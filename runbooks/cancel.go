@@ -158,3 +158,8 @@ func AttemptedMoves(h *History) []ops.Move {
 	slices.SortFunc(moves, func(a, b ops.Move) int { return a.Compare(b.TopicPartition) })
 	return moves
 }
+
+// Verify implements Procedure.
+func (c Cancel) Verify(s *ops.Snapshot, h *History) []ops.Finding {
+	return notShownBy(s, slices.Concat(cancellations(c.Moves), logCancellations(s, h, c.Moves))...)
+}

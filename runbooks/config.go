@@ -256,3 +256,8 @@ func (c Configure) Results(ctx context.Context, cluster ops.Cluster, h *History)
 	slices.SortStableFunc(results, func(a, b ConfigResult) int { return rank[a.Holds] - rank[b.Holds] })
 	return results, nil
 }
+
+// Verify implements Procedure.
+func (c Configure) Verify(s *ops.Snapshot, _ *History) []ops.Finding {
+	return notShownBy(s, c.Changes...)
+}

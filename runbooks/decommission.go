@@ -164,3 +164,29 @@ func (d Decommission) planUndo(ctx context.Context, cluster ops.Cluster, h *Hist
 	}
 	return plain, nil
 }
+
+// Verify implements Procedure.
+func (d Decommission) Verify(s *ops.Snapshot, h *History) []ops.Finding {
+	var findings []ops.Finding
+	for _, node := range d.Nodes {
+		findings = append(findings, ops.ProveEmpty(s, node.ID)...)
+		if d.DrainOnly {
+			continue
+		}
+		stillRegistered := !d.ZooKeeper && s.ListsDownBrokers && !ops.Unregister{Broker: node.ID}.Holds(s)
+		switch {
+		case s.IsUp(node.ID):
+			findings = append(findings, ops.CodeStillRunning.OnBroker(node.ID, "is up"))
+		case s.Probes[node.ID].FindsProcess() && !s.HasExited(node) && WasSeenToStop(h, node):
+			findings = append(findings, ops.StopUnconfirmed(s, node))
+		case s.Quorum.Voter(node.ID) != nil:
+			findings = append(findings, CodeNotAsPlanned.OnBroker(node.ID, "is still a voter"))
+		case stillRegistered:
+			findings = append(findings, CodeNotAsPlanned.OnBroker(node.ID, "is still registered"))
+		}
+	}
+	if len(d.Voters) > 0 {
+		findings = append(findings, ops.Unchecked(s, ops.PartQuorum)...)
+	}
+	return findings
+}

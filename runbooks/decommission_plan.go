@@ -20,6 +20,8 @@ var CodeTooFewBrokers = ops.Define("too-few-brokers", ops.Rule{
 	Remedy: "Add a broker first, or lower the setting.",
 })
 
+var checkRoom = ops.NewCheck("Enough brokers remain", CodeTooFewBrokers, ops.CodeTooManyReplicas)
+
 // CodeControllerStaysRegistered warns of a registration that this Kafka cannot remove.
 var CodeControllerStaysRegistered = ops.Define("controller-stays-registered", ops.Rule{
 	Title: "The node will stay registered as a controller", Level: ops.Warn,
@@ -204,6 +206,7 @@ func (d Decommission) health(s *ops.Snapshot, repairing bool) []ops.Finding {
 
 // room checks the brokers that remain against the replica ceiling, and against the factors of topics yet to be made.
 func (d Decommission) room(s *ops.Snapshot) []ops.Finding {
+	s.Checked(checkRoom)
 	var findings []ops.Finding
 	for _, broker := range plans.EffectOf(s, d.Moves).Brokers {
 		if broker.After.Replicas > max(ops.ReplicaCeiling, broker.Before.Replicas) {

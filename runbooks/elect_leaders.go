@@ -167,3 +167,24 @@ func (e ElectLeaders) uncleanSteps() []Step {
 		reorderStep("restore-order", "Restore the replica order", e.ordersRestored()),
 	}
 }
+
+// Verify implements Procedure. An election that cannot be held is passed over, with a warning.
+func (e ElectLeaders) Verify(s *ops.Snapshot, _ *History) []ops.Finding {
+	if len(e.Unclean) > 0 {
+		return append(notShownBy(s, e.Unclean...), misplaced(s, e.ordersRestored())...)
+	}
+	findings := misplaced(s, e.Reorders)
+	for _, elect := range e.Elections {
+		_, partition := s.Partition(elect.TopicPartition)
+		switch {
+		case partition == nil || elect.Holds(s):
+		case elect.IsPossible(s) && !partition.IsMoving():
+			findings = append(findings, CodeNotAsPlanned.OnPartition(elect.TopicPartition, "is led by broker %d, not %d", partition.Leader, elect.To))
+		case slices.Contains(e.AwayFrom, partition.Leader):
+			findings = append(findings, CodeNotAsPlanned.OnPartition(elect.TopicPartition, "is still led by broker %d", partition.Leader))
+		default:
+			findings = append(findings, ops.AllAt(ops.Warn, ops.Guard(s, []ops.Action{elect}, ops.Job{}))...)
+		}
+	}
+	return findings
+}

@@ -30,3 +30,6 @@ func (e Exec) Steps() []Step {
 		return d
 	}}}
 }
+
+// Verify implements Procedure. Only the operator knows what the command is to do.
+func (Exec) Verify(*ops.Snapshot, *History) []ops.Finding { return nil }

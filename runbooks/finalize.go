@@ -128,3 +128,8 @@ func (f Finalize) planUndo(ctx context.Context, live ops.Cluster, _ *History, pl
 	}
 	return plain, nil
 }
+
+// Verify implements Procedure.
+func (f Finalize) Verify(s *ops.Snapshot, _ *History) []ops.Finding {
+	return notShownBy(s, f.Features...)
+}

@@ -92,3 +92,17 @@ func reorderStep(id, title string, reorders []ops.Move) Step {
 func isTopicGone(s *ops.Snapshot, _ *History, move ops.Action) bool {
 	return move.(ops.Move).Lookup(s) == nil
 }
+
+// Verify implements Procedure.
+func (r Reassign) Verify(s *ops.Snapshot, _ *History) []ops.Finding { return misplaced(s, r.Moves) }
+
+// misplaced finds the partitions that are not where their moves end. A topic that has been deleted was reported when it went.
+func misplaced(s *ops.Snapshot, moves []ops.Move) []ops.Finding {
+	var findings []ops.Finding
+	for _, move := range moves {
+		if move.Lookup(s) != nil && !move.IsComplete(s) {
+			findings = append(findings, CodeNotAsPlanned.OnPartition(move.TopicPartition, "%s", move.Shortfall(s)))
+		}
+	}
+	return findings
+}

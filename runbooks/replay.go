@@ -192,3 +192,6 @@ func (r Replay) Steps() []Step {
 	scope := ops.Scope{Parts: ops.PartTopicConfigs, Topics: r.Brief().Scope.Topics}
 	return []Step{{ID: "replay", Title: "Send the records", Scope: FixedScope(scope), Next: next}}
 }
+
+// Verify implements Procedure. No snapshot shows a replay: its proof is the acknowledgement of each batch.
+func (Replay) Verify(*ops.Snapshot, *History) []ops.Finding { return nil }

@@ -235,3 +235,17 @@ func (r ResetOffsets) Outcomes(s *ops.Snapshot, h *History) []CommitOutcome {
 	}
 	return outcomes
 }
+
+// Verify implements Procedure.
+func (r ResetOffsets) Verify(s *ops.Snapshot, h *History) []ops.Finding {
+	var findings []ops.Finding
+	for _, change := range r.Changes {
+		switch now, known := change.Found(s); {
+		case !known:
+			findings = append(findings, change.Finding(CodeNotAsPlanned, "cannot be read back"))
+		case !ops.SamePosition(now, change.To) && landed(h.Last(change.CommitOffset), now) == nil:
+			findings = append(findings, change.Finding(CodeNotAsPlanned, "is at %s, not %s", ops.ShowPosition(now), ops.ShowPosition(change.To)))
+		}
+	}
+	return findings
+}

@@ -117,3 +117,21 @@ func (r Restart) abortSteps(h *History) []Step {
 	roller.aborting = true
 	return []Step{roller.step(abortPrefix+"start", "Start the node in hand")}
 }
+
+// Verify implements Procedure. A node that came back may have died, or been given another release, while the others had their turn.
+func (r Restart) Verify(s *ops.Snapshot, _ *History) []ops.Finding {
+	var findings []ops.Finding
+	for _, node := range r.Nodes() {
+		release := s.ReleaseOf(node)
+		switch {
+		case !s.IsServing(node):
+			findings = append(findings, CodeNotAsPlanned.On(node.ID.String(), "%s was restarted, and is not seen to serve now", node))
+		case r.Upgrade == nil:
+		case !release.IsKnown() && !node.Broker:
+			// The step that restarted it has warned of this.
+		case !r.Upgrade.isReached(s, node):
+			findings = append(findings, CodeNotAsPlanned.On(node.ID.String(), "%s runs release %s, not %s", node, release, r.Upgrade.release()))
+		}
+	}
+	return findings
+}

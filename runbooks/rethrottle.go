@@ -144,3 +144,11 @@ func (t Throttle) Steps() []Step {
 	}
 	return []Step{change.step()}
 }
+
+// Verify implements Procedure. A new rate promises nothing lasting, since the run that drives the moves restores its own.
+func (t Throttle) Verify(s *ops.Snapshot, _ *History) []ops.Finding {
+	if t.Rate != 0 {
+		return nil
+	}
+	return notShownBy(s, t.Changes...)
+}

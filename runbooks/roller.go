@@ -234,10 +234,15 @@ func (r *roller) stop(d *Decision, s *ops.Snapshot, h *History, nodes []ops.Node
 		launch, done := r.completeAll(d, h, node, names...)
 		first, ready = append(first, launch...), ready && done
 	}
-	if d.Progress.Doing = cmp.Or(d.Progress.Doing, "about to restart "+ops.JoinBrokers(idsOf(nodes))); !ready {
+	d.Progress.Doing = cmp.Or(d.Progress.Doing, "about to restart "+ops.JoinBrokers(idsOf(nodes)))
+	if r.plan.Upgrade != nil {
+		d.Findings = append(d.Findings, r.plan.Upgrade.beforeStop(s)...)
+	}
+	if !ready {
+		d.Start = first
 		// Nothing is installed on a node that could not then be restarted.
-		if d.Start = first; len(first) > 0 {
-			d.Findings = ops.Guard(s, stops, ops.Job{})
+		if len(first) > 0 {
+			d.Findings = append(d.Findings, ops.Guard(s, stops, ops.Job{})...)
 		}
 		return
 	}

@@ -160,3 +160,9 @@ func groupsAtRisk(s *ops.Snapshot, topic string) []ops.Finding {
 func (g GrowTopic) Steps() []Step {
 	return []Step{Ensure("add-partitions", "Add the partitions", []ops.Action{g.Add})}
 }
+
+// Verify implements Procedure.
+func (n NewTopic) Verify(s *ops.Snapshot, _ *History) []ops.Finding { return notShownBy(s, n.Create) }
+
+// Verify implements Procedure.
+func (g GrowTopic) Verify(s *ops.Snapshot, _ *History) []ops.Finding { return notShownBy(s, g.Add) }

@@ -185,3 +185,8 @@ func (r *Run) CanUndo() bool {
 func isOwnThrottle(h *History, change ops.SetConfig) bool {
 	return ops.IsThrottleKey(change.Key) && h.notes[baselineNote+change.Resource.String()] != nil
 }
+
+// Verify implements Procedure.
+func (u Undo) Verify(s *ops.Snapshot, h *History) []ops.Finding {
+	return append(notShownBy(s, u.Changes...), u.Moves.Verify(s, h)...)
+}

@@ -101,11 +101,7 @@ func (u Upgrade) check(s *ops.Snapshot) []ops.Finding {
 	if u.RaisesProtocol {
 		return append(findings, ops.NodesBehind(s, u.release())...)
 	}
-	if reason, remedy := u.unsupported(s); reason != "" {
-		findings = append(findings, CodeUnsupportedJump.On(ops.WholeCluster, "%s", reason).WithRemedy(remedy))
-	} else {
-		findings = append(findings, u.missingFeatures(s)...)
-	}
+	findings = append(findings, u.cannotJoin(s)...)
 	for i := 0; s.IsZooKeeper() && i < len(s.Brokers); i++ {
 		if broker := &s.Brokers[i]; broker.Settings != nil && !broker.Down {
 			if _, pinned := broker.Protocol(); !pinned {
@@ -114,6 +110,27 @@ func (u Upgrade) check(s *ops.Snapshot) []ops.Finding {
 		}
 	}
 	return append(findings, ops.StaleRegistrations(s)...)
+}
+
+// beforeStop repeats the checks whose answer another operator can change in the middle of a roll.
+func (u Upgrade) beforeStop(s *ops.Snapshot) []ops.Finding {
+	var findings []ops.Finding
+	if s.Migration.IsUnderWay() {
+		findings = ops.Migrating(s)
+	}
+	if s.Features[ops.MetadataVersion] == 0 {
+		// ZooKeeper has no features, and the guard of the stop reports features that cannot be read.
+		return findings
+	}
+	return append(findings, u.cannotJoin(s)...)
+}
+
+// cannotJoin finds why a node on the release could not join the cluster.
+func (u Upgrade) cannotJoin(s *ops.Snapshot) []ops.Finding {
+	if reason, remedy := u.unsupported(s); reason != "" {
+		return []ops.Finding{CodeUnsupportedJump.On(ops.WholeCluster, "%s", reason).WithRemedy(remedy)}
+	}
+	return u.missingFeatures(s)
 }
 
 func (u Upgrade) unsupported(s *ops.Snapshot) (reason, remedy string) {

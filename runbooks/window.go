@@ -160,3 +160,6 @@ func (d *driver) awaitStart(ctx context.Context, start time.Time) {
 		_ = d.Cluster.Wait(ctx, left) // an interrupt is noticed before the first step
 	}
 }
+
+// Verify implements Procedure. Each of a window's steps is verified as a run of its own.
+func (Window) Verify(*ops.Snapshot, *History) []ops.Finding { return nil }

@@ -17,12 +17,6 @@ import (
 // probeTimeout is short because a broker that is starting accepts connections long before it answers.
 const probeTimeout = time.Second
 
-func versionsRequest() *kmsg.ApiVersionsRequest {
-	request := kmsg.NewPtrApiVersionsRequest()
-	request.ClientSoftwareName, request.ClientSoftwareVersion = clientID, "1"
-	return request
-}
-
 func (c *Cluster) askVersions(ctx context.Context, address string) (*kmsg.ApiVersionsResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
