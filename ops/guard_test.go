@@ -102,13 +102,13 @@ func TestEachGuardBlocks(t *testing.T) {
 		"leader-not-ready": {ops.Elect{TopicPartition: t0, From: 2, To: 1}, func(_ *ops.Snapshot, p *ops.Partition) { p.Leader, p.ISR = 2, brokers{2, 3} }},
 		"no-candidate":     {ops.ElectUnclean{TopicPartition: t0}, down(1, 2, 3)},
 
-		"not-empty: broker 3 holds t-0":                              {retire(3), nil},
-		"not-empty: broker 2 holds t-0":                              {ops.Unregister{Broker: 2}, down(2)},
-		"not-empty: broker 5 does not say":                           {retire(5), func(s *ops.Snapshot, _ *ops.Partition) { s.Broker(5).LogDirs = nil }},
-		"not-empty: broker 5 is in no replica list":                  {retire(5), func(s *ops.Snapshot, _ *ops.Partition) { s.Broker(5).LogDirs[0].Replicas = 1 }},
-		"fixed-voter: broker 4 would leave the quorum with no voter": {retire(4), nil},
-		"fixed-voter: broker 4 would leave the quorum":               {ops.RemoveVoter{ID: 4}, nil},
-		"still-running": {ops.Unregister{Broker: 5}, nil},
+		"not-empty: broker 3 holds t-0":                {retire(3), nil},
+		"not-empty: broker 2 holds t-0":                {ops.Unregister{Broker: 2}, down(2)},
+		"not-empty: broker 5 does not say":             {retire(5), func(s *ops.Snapshot, _ *ops.Partition) { s.Broker(5).LogDirs = nil }},
+		"not-empty: broker 5 is in no replica list":    {retire(5), func(s *ops.Snapshot, _ *ops.Partition) { s.Broker(5).LogDirs[0].Replicas = 1 }},
+		"fixed-voter: broker 4 would leave":            {retire(4), nil},
+		"fixed-voter: broker 4 would leave the quorum": {ops.RemoveVoter{ID: 4}, nil},
+		"still-running":                                {ops.Unregister{Broker: 5}, nil},
 
 		"broker-down: broker 5 is down, so its settings": {ops.SetConfig{Resource: ops.OfBroker(5), Key: ops.LeaderRateKey, To: new("1")}, down(5)},
 
