@@ -149,7 +149,8 @@ func (r *roller) awaitLeaving(d *Decision, s *ops.Snapshot, h *History, node ops
 		return inHand
 	case s.HasLeft(node):
 		// A proxy can hold the port of a node that has stopped, and that node must still be started.
-		d.Question = stop.question(fmt.Sprintf("kops did not see %s go down: it has left the cluster, but its port is open, as if it were frozen. Has it stopped?", node))
+		text := fmt.Sprintf("kops did not see %s go down: it has left the cluster, but its port is open, as if it were frozen. Has it stopped?", node)
+		d.Question = stop.question(text)
 		return stuck
 	case stop.watched:
 		d.Failure = stop.didNothingFailure(h)

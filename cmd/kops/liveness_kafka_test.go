@@ -152,7 +152,8 @@ func TestAVoterThatAutoJoinsOnKafka(t *testing.T) {
 	// A removed voter joins again within 2 seconds, and a real stop can take longer than that to begin.
 	output := l.kops(0, "decommission", "--broker", "4", "--stop-cmd", "sleep 3; labnode stop", "--execute", "--yes")
 	leader, followers := l.quorumMembers()
-	if voters := append(followers, leader); len(voters) != 3 || slices.Contains(voters, 4) {
+	voters := slices.Concat(followers, []int{leader})
+	if len(voters) != 3 || slices.Contains(voters, 4) {
 		t.Errorf("the voters are %v after:\n%s", voters, output)
 	}
 	l.wantGone("4")
