@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/ops/sim"
 )
 
 func oneMove() Reassign {
@@ -157,4 +158,48 @@ func TestAMoveEndsByTheRuleOfTheControllersBinaries(t *testing.T) {
 			t.Errorf("%+v gave %+v", c, review.Findings)
 		}
 	}
+}
+
+func TestARestartIsNotDoneIfANodeHasDiedSinceItsTurn(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.afterStep("roll", func() { b.StopNode(2) })
+	run := b.newRun(b.planRestart(splitHooks, "2,3", false))
+	if ending := b.drive(t.Context(), run, Failed); !blocks(ending.Findings, CodeNotAsPlanned) {
+		t.Errorf("it ended with %+v", ending)
+	}
+	b.StartNode(2)
+	if err := b.Wait(t.Context(), time.Minute); err != nil {
+		t.Fatal(err)
+	}
+	b.drive(t.Context(), b.reopen(run), Done)
+	b.wantStopped("2 3")
+}
+
+func TestADecommissionIsNotDoneIfTheBrokerHasComeBack(t *testing.T) {
+	b := newBench(t, parseCluster(t, fiveBrokers))
+	plan := b.planDecommission("4", Decommission{Hooks: stopHook})
+	before := sim.Clone(b.look())
+	run := b.run(plan)
+	if findings := plan.Verify(b.look(), run.History()); len(findings) > 0 {
+		t.Errorf("a broker that has gone gave %+v", findings)
+	}
+	if findings := plan.Verify(before, run.History()); !blocks(findings, ops.CodeStillRunning) || !blocks(findings, ops.CodeNotEmpty) {
+		t.Errorf("a broker that serves gave %+v", findings)
+	}
+}
+
+func TestARollbackStopsOnceSomeoneFinalizesAFeatureThatItsReleaseLacks(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.run(b.planRoll(Upgrade{Version: "4.3"}, upgradeHooks, nil))
+	run := b.newRun(b.planRoll(Upgrade{Version: "4.0"}, upgradeHooks, nil))
+	b.events = nil
+	b.onEvent = func(event Event) {
+		if event.Type == EventStep && event.Step == "roll" {
+			b.meddle(ops.Finalize{Feature: "share.version", To: 1})
+		}
+	}
+	if ending := b.drive(t.Context(), run, Refused); !blocks(ending.Findings, CodeUnsupportedJump) {
+		t.Errorf("it ended with %+v", ending)
+	}
+	b.wantStopped("")
 }

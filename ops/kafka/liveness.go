@@ -20,7 +20,7 @@ const probeTimeout = time.Second
 func (c *Cluster) askVersions(ctx context.Context, address string) (*kmsg.ApiVersionsResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	return send[*kmsg.ApiVersionsResponse](ctx, c, address, versionsRequest(), versions{3, 4})
+	return sendUnpooled[*kmsg.ApiVersionsResponse](ctx, c, address, versionsRequest(), versions{3, 4})
 }
 
 // probe tries one address.
