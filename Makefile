@@ -9,7 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unve
 # Each entry is a release, with +zk for ZooKeeper mode.
 MATRIX ?= 3.0.0+zk 3.9.1+zk 3.9.1 4.0.2 4.4.0
 # These choose their own releases, so make test-kafka covers them.
-OWN_RELEASE_TESTS := UpgradeOnKafka|WithoutCordonOnKafka
+OWN_RELEASE_TESTS := UpgradeOnKafka|WithoutCordonOnKafka|CannotEndOnKafka|TestFinalize|TestFeature|TestMigration|AutoJoinsOnKafka
 
 .PHONY: build test test-kafka test-matrix teeth fuzz lint bench dist
 
