@@ -55,6 +55,7 @@ func NewJob(moves []Move) Job {
 
 type kindSpec struct {
 	kind   Kind
+	zero   Action
 	decode func(jsontext.Value) (Action, error)
 	guard  func(*Snapshot, []Action, Job) []Finding
 }
@@ -63,8 +64,10 @@ var kinds []kindSpec
 
 // defineKind declares a kind of action with the guard that judges a batch of them.
 func defineKind[A Action](kind Kind, guard func(*Snapshot, []A, Job) []Finding) Kind {
+	var zero A
 	kinds = append(kinds, kindSpec{
 		kind: kind,
+		zero: zero,
 		decode: func(raw jsontext.Value) (Action, error) {
 			var action A
 			err := json.Unmarshal(raw, &action, json.RejectUnknownMembers(true))
@@ -78,6 +81,15 @@ func defineKind[A Action](kind Kind, guard func(*Snapshot, []A, Job) []Finding) 
 		},
 	})
 	return kind
+}
+
+// OneOfEachKind returns an empty action of every kind, by which an adapter's test shows that it has left none out.
+func OneOfEachKind() []Action {
+	actions := make([]Action, len(kinds))
+	for i, spec := range kinds {
+		actions[i] = spec.zero
+	}
+	return actions
 }
 
 // Guard judges the joint effect of a batch of actions and of the work in flight.

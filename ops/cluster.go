@@ -20,10 +20,20 @@ type Cluster interface {
 	Lock(ctx context.Context, holder LockHolder) (Lease, error)
 	// CreateOffsetsTopic creates OffsetsTopic on these brokers, or with nil wherever the controller chooses.
 	CreateOffsetsTopic(ctx context.Context, brokers []Broker) error
+	// Live returns nil for a cluster that has no brokers to ask and no records.
+	Live() Live
 	// Now and Wait are the cluster's clock. A simulated one may wait longer
 	// than asked, to reach its next event.
 	Now() time.Time
 	Wait(ctx context.Context, atLeast time.Duration) error
+}
+
+// Simulation is a cluster in memory, on which runs are rehearsed. Its hooks only pretend.
+type Simulation interface {
+	HookRunner
+	// GiveLockTo and EmptyGroup stand for what other people do before a later step of a window.
+	GiveLockTo(*LockHolder)
+	EmptyGroup(name string)
 }
 
 // Part is a set of the things that Observe can read beyond the metadata.

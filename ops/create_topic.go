@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"regexp"
@@ -28,11 +27,6 @@ var (
 		Remedy: "Raise --replication-factor, or pass a lower --set min.insync.replicas=N.",
 	})
 )
-
-// TopicValidator asks the controller whether it would create or grow a topic. Nothing changes.
-type TopicValidator interface {
-	ValidateTopic(context.Context, Action) Result
-}
 
 // guardEach makes a guard for actions that have no joint effect.
 func guardEach[A Action](guard func(A, *Snapshot) []Finding) func(*Snapshot, []A, Job) []Finding {

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"context"
 	"fmt"
 	"slices"
 )
@@ -31,11 +30,6 @@ type Finalize struct {
 	Feature string `json:"feature"`
 	From    int16  `json:"from"`
 	To      int16  `json:"to"`
-}
-
-// FeatureValidator asks the controller whether it would raise features, and raises nothing.
-type FeatureValidator interface {
-	ValidateFeatures(ctx context.Context, finalizations []Finalize) error
 }
 
 // Kind implements Action.

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -105,10 +106,13 @@ type HookEnd struct {
 // LastLine returns the line of output that is most likely to say what went wrong.
 func (e HookEnd) LastLine() string { return e.Output[strings.LastIndexByte(e.Output, '\n')+1:] }
 
-// HookWatcher follows the hooks that a Cluster has launched, in this process or one that has died.
-type HookWatcher interface {
-	// PollHook returns how a call ended, or false while it is running.
+// HookRunner is a cluster whose Apply also launches hooks.
+type HookRunner interface {
+	Cluster
+	// PollHook returns how a call ended, or false while it is running. A process that has died may have launched it.
 	PollHook(Hook) (HookEnd, bool)
+	// CallGate runs the operator's health probe to its end.
+	CallGate(context.Context, Hook) error
 }
 
 // KindRunHook is the kind of RunHook.

@@ -19,13 +19,14 @@ func (s *Snapshot) NeededISR(topic *Topic, partition *Partition) int {
 // neededISRWith returns the effective min ISR of a partition with this many replicas, those that are being added included.
 func (s *Snapshot) neededISRWith(topic *Topic, partition *Partition, replicas int) int {
 	setting := topic.MinISR()
-	if setting > replicas && s.capsMinISR(partition.Leader) {
+	if setting > replicas && s.CapsMinISR(partition.Leader) {
 		return replicas
 	}
 	return setting
 }
 
-func (s *Snapshot) capsMinISR(leader BrokerID) bool {
+// CapsMinISR reports whether a leader caps min ISR at the number of replicas.
+func (s *Snapshot) CapsMinISR(leader BrokerID) bool {
 	broker := s.Broker(leader)
 	if broker == nil {
 		return true

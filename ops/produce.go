@@ -23,13 +23,6 @@ var (
 	})
 )
 
-// KeyReader reads records, and knows where their keys belong.
-type KeyReader interface {
-	RecordReader
-	// PartitionOf returns where the Java client puts a key that is not null, among count partitions.
-	PartitionOf(key []byte, count int) int32
-}
-
 // Size returns how many bytes a record takes in an uncompressed batch, or a few more.
 func (r Record) Size() int {
 	var scratch [binary.MaxVarintLen64]byte

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 )
@@ -105,12 +104,6 @@ func (c SetConfig) reachedEveryBroker(s *Snapshot) bool {
 		}
 	}
 	return true
-}
-
-// ConfigValidator asks the brokers whether they would accept changes, and makes none. Only a real cluster has one.
-type ConfigValidator interface {
-	// ValidateConfigs returns one result for each change. Applied means that it would be.
-	ValidateConfigs(ctx context.Context, changes []SetConfig) []Result
 }
 
 // Inverse implements Action.

@@ -27,6 +27,8 @@ type Topic struct {
 	// ID changes when a topic is deleted and created again. It is empty when unknown.
 	ID       string
 	Internal bool
+	// Rehearsed marks a topic that a simulation has created, so that no broker has described its settings.
+	Rehearsed bool
 	// Configs holds the topic's own overrides.
 	Configs Configs
 	// Settings holds the values in force, whatever their source.

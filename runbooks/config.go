@@ -156,7 +156,7 @@ func (c Configure) survey(ctx context.Context, cluster ops.Cluster, s *ops.Snaps
 }
 
 // Validate asks the brokers whether they would accept the changes.
-func (c Configure) Validate(ctx context.Context, validator ops.ConfigValidator) []ops.Finding {
+func (c Configure) Validate(ctx context.Context, validator ops.Live) []ops.Finding {
 	var findings []ops.Finding
 	for i, result := range validator.ValidateConfigs(ctx, c.Changes) {
 		switch resource := c.Changes[i].Resource; {

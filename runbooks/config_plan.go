@@ -54,8 +54,10 @@ func PlanConfigure(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, r 
 	}) && len(unseen) > 0 {
 		return Configure{}, unseen, nil
 	}
-	_, live := cluster.(ops.ConfigValidator)
-	if refusals, err := r.checkKeys(retention.ValuesOf(s).Settings(r.Resources[0]), live); err != nil || len(refusals) > 0 {
+	topic := s.Topic(r.Resources[0].Name)
+	rehearsed := r.Resources[0].Type == ops.TopicResource && topic != nil && topic.Rehearsed
+	describedByBroker := cluster.Live() != nil && !rehearsed
+	if refusals, err := r.checkKeys(retention.ValuesOf(s).Settings(r.Resources[0]), describedByBroker); err != nil || len(refusals) > 0 {
 		return Configure{}, refusals, err
 	}
 	plan := Configure{Title: r.Title, Changes: r.changes(s)}

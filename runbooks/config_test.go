@@ -23,7 +23,7 @@ const weekOfOrders = `{"version": 1, "cluster_id": "test",
 // hourlyRecords gives a simulated cluster timestamps: offset n is written n hours after first.
 type hourlyRecords struct {
 	ops.Cluster
-	ops.TimeIndex
+	unasked
 	first    time.Time
 	searches int
 }
@@ -58,7 +58,14 @@ func (b configBench) plan(step time.Duration, resource ops.Resource, words ...st
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	plan, refusals, err := PlanConfigure(b.t.Context(), b.timed, b.look(), ConfigRequest{Title: "test", Resources: []ops.Resource{resource}, Assignments: assignments, Step: step})
+	request := ConfigRequest{Title: "test", Resources: []ops.Resource{resource}, Assignments: assignments, Step: step}
+	// The simulator does not describe every key as a broker would, so only the survey is given the records.
+	plan, refusals, err := PlanConfigure(b.t.Context(), b.Cluster, b.look(), request)
+	if step > 0 {
+		plan, refusals, err = PlanConfigure(b.t.Context(), b.timed, b.look(), request)
+	} else if err == nil {
+		plan.Resurvey(b.t.Context(), b.timed, b.look())
+	}
 	if err != nil || len(refusals) > 0 {
 		b.t.Fatal(err, refusals)
 	}
@@ -243,3 +250,5 @@ func TestEachTopicHasItsOwnResult(t *testing.T) {
 	b.drive(t.Context(), b.undo(run), Done)
 	b.wantState(before)
 }
+
+func (c *hourlyRecords) Live() ops.Live { return c }

@@ -55,9 +55,6 @@ type driver struct {
 func newDriver(engine Engine, run *Run) *driver {
 	engine.StallTimeout = cmp.Or(engine.StallTimeout, DefaultStallTimeout)
 	run.history.leaveTimeout = min(longestLeave, engine.StallTimeout*3/4)
-	if watcher, watches := engine.Cluster.(ops.HookWatcher); watches && engine.Hooks == nil {
-		engine.Hooks = watcher
-	}
 	return &driver{Engine: engine, run: run, history: run.history, seen: map[Waiver]bool{}}
 }
 

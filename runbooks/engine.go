@@ -17,8 +17,8 @@ type Engine struct {
 	Cluster ops.Cluster
 	// Simulated must say whether Cluster is, so that a rehearsal is never resumed on a real cluster.
 	Simulated bool
-	// Hooks follows the hooks that Cluster launches. The default is Cluster itself.
-	Hooks ops.HookWatcher
+	// Hooks follows the hooks that Cluster launches.
+	Hooks ops.HookRunner
 	// CallGate runs the operator's health probe. Without it, no gate is asked.
 	CallGate func(context.Context, ops.Hook) error
 	// Attended means that a person is there, to stop or start a node that has no hook.

@@ -13,6 +13,7 @@ import (
 // impaired is a cluster with faults that the simulator does not have.
 type impaired struct {
 	ops.Cluster
+	unasked
 	lockErr error
 	// answers is how many more reads succeed. A negative number never runs out.
 	answers    int

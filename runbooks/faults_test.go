@@ -147,7 +147,7 @@ func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
 	ctx, interrupt := context.WithCancel(o.t.Context())
 	defer interrupt()
 	o.interrupt = interrupt
-	engine := Engine{Cluster: o.faultyCluster, Simulated: true, Attended: true, StallTimeout: faultStallTimeout, Ask: o.answer, Watch: o.hear}
+	engine := Engine{Cluster: o.faultyCluster, Hooks: o.faultyCluster, Simulated: true, Attended: true, StallTimeout: faultStallTimeout, Ask: o.answer, Watch: o.hear}
 	run := o.reopen()
 	switch {
 	case run == nil || !run.history.HasActed():

@@ -214,3 +214,6 @@ func (b *bench) wantReplicas(name, want string) {
 		b.t.Fatalf("%s is %+v, want it at rest on %s", name, got, want)
 	}
 }
+
+// unasked stands for the parts of ops.Live that a test does not expect to be used.
+type unasked interface{ ops.Live }

@@ -49,7 +49,8 @@ type Replay struct {
 
 // PlanReplay reads the dead letters, and fixes the offsets that are to be sent.
 func PlanReplay(ctx context.Context, cluster ops.Cluster, topic *ops.Topic, request deadletter.Request) (replay Replay, err error) {
-	reader, hasRecords := cluster.(ops.RecordReader)
+	reader := cluster.Live()
+	hasRecords := reader != nil
 	replay = Replay{Topic: topic.Name, TopicID: topic.ID, Filter: request.Filter, To: request.To, Rate: request.Rate, Again: request.Again, Unscanned: !hasRecords}
 	if hasRecords {
 		replay.Plan, err = deadletter.Cut(ctx, reader, request)

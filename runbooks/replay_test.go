@@ -16,6 +16,7 @@ import (
 // postOffice gives a simulated cluster the dead letters of topic clicks, and counts how often each is sent.
 type postOffice struct {
 	ops.Cluster
+	unasked
 	letters []ops.Record
 	sent    map[string]int
 	// lose, if set, says which acknowledgements never arrive.
@@ -216,3 +217,5 @@ func TestReplayRefusals(t *testing.T) {
 		})
 	}
 }
+
+func (o *postOffice) Live() ops.Live { return o }

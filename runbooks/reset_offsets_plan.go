@@ -167,8 +167,8 @@ func (p ResetPlanner) readListing(ctx context.Context, s *ops.Snapshot) (offsets
 }
 
 func (p ResetPlanner) readCheckpoints(ctx context.Context, s *ops.Snapshot) (offsets.Listing, error) {
-	reader, hasRecords := p.Cluster.(ops.RecordReader)
-	if !hasRecords {
+	reader := p.Cluster.Live()
+	if reader == nil {
 		return nil, p.needsRecords()
 	}
 	topic, err := offsets.CheckpointTopic(s, p.Source)
@@ -194,8 +194,8 @@ func (p ResetPlanner) searchByTime(ctx context.Context, keys []ops.TopicPartitio
 	if !p.Mode.IsTimed() {
 		return nil, nil
 	}
-	index, hasRecords := p.Cluster.(ops.TimeIndex)
-	if !hasRecords {
+	index := p.Cluster.Live()
+	if index == nil {
 		return nil, p.needsRecords()
 	}
 	times := make(map[ops.TopicPartition]time.Time, len(keys))

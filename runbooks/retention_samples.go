@@ -35,8 +35,8 @@ func sampleKeys(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effec
 
 // measureTieredRecords reads the size of the tiered topics' records.
 func measureTieredRecords(ctx context.Context, cluster ops.Cluster, effects []retention.Effect, survey *retention.Survey) {
-	reader, hasRecords := cluster.(ops.RecordReader)
-	if !hasRecords {
+	reader := cluster.Live()
+	if reader == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, measuringTime)

@@ -15,7 +15,7 @@ const clockSlack = 5 * time.Minute
 
 // surveyor searches partitions by time.
 type surveyor struct {
-	index      ops.TimeIndex
+	index      ops.Live
 	survey     *retention.Survey
 	partitions map[ops.TopicPartition]*ops.Partition
 	// firsts holds each partition's first record, which also answers a search for any time up to its own.
@@ -63,9 +63,10 @@ func newSurvey(s *ops.Snapshot, topics []*ops.Topic) *retention.Survey {
 }
 
 func searchByTime(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic, survey *retention.Survey) {
-	index, timed := cluster.(ops.TimeIndex)
-	if !timed {
+	index := cluster.Live()
+	if index == nil {
 		survey.Untimed = "a simulated cluster has no timestamps"
+		readGivenRates(ctx, cluster, survey)
 		return
 	}
 	v := &surveyor{index: index, survey: survey, partitions: retention.Searchable(s, topics)}
@@ -173,4 +174,18 @@ func (v *surveyor) readRates(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// readGivenRates takes the write rates that a snapshot file gives, in place of those that timestamps would show.
+func readGivenRates(ctx context.Context, cluster ops.Cluster, survey *retention.Survey) {
+	names := slices.AppendSeq([]string{}, maps.Keys(survey.Topics))
+	s, err := cluster.Observe(ctx, ops.Scope{Parts: ops.PartDisks | ops.PartWriteRates, Topics: names})
+	if err != nil {
+		return // the guards then assume that each topic holds its present retention
+	}
+	for topic, partition := range s.Partitions() {
+		if surveyed := survey.Topics[topic.Name]; surveyed != nil && partition.WriteRate > 0 {
+			surveyed.Rates[partition.ID] = float64(partition.WriteRate)
+		}
+	}
 }

@@ -54,7 +54,7 @@ func (r *Review) Add(findings []ops.Finding, waive []Waiver) {
 
 // Rehearse is a dry run: the same engine, on a simulated cluster that was
 // seeded from a snapshot of run.Brief().Scope. It changes only that cluster.
-func Rehearse(ctx context.Context, run *Run, simulated ops.Cluster, waive []Waiver) (Review, error) {
+func Rehearse(ctx context.Context, run *Run, simulated ops.Simulation, waive []Waiver) (Review, error) {
 	brief, rehearsal := run.Brief(), run.Rehearsal()
 	review := Review{Title: brief.Title, Irreversible: brief.Irreversible, Unrehearsed: brief.Unrehearsed}
 	steps := rehearsal.Steps()
@@ -64,7 +64,7 @@ func Rehearse(ctx context.Context, run *Run, simulated ops.Cluster, waive []Waiv
 		}
 	}
 	assumeDone := func(string) (bool, bool) { return true, true }
-	d := newDriver(Engine{Cluster: simulated, Simulated: run.Header.Simulation != "", Attended: true, Ask: assumeDone}, rehearsal)
+	d := newDriver(Engine{Cluster: simulated, Hooks: simulated, Simulated: run.Header.Simulation != "", Attended: true, Ask: assumeDone}, rehearsal)
 	d.rehearsing, d.checklist = true, &ops.Checklist{}
 	begin := simulated.Now()
 	ending, err := d.execute(ctx, Approval{Waivers: waive})

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -24,25 +23,27 @@ var (
 
 func init() { liveChecks = append(liveChecks, checkPermissions, checkElectionsSeeAll) }
 
-// accessChecker is a cluster that has permissions. A simulated one has none.
-type accessChecker interface {
-	CheckAccess(context.Context, []kafka.Permission) (kafka.Access, error)
-}
-
 // checkPermissions finds, before the first change, what the run would later be denied.
 func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
-	cluster, live := s.connection.cluster.(accessChecker)
-	if !live {
+	cluster := s.connection.cluster.Live()
+	if cluster == nil {
 		return nil, nil
 	}
-	access, err := cluster.CheckAccess(s.ctx, neededPermissions(run.Brief(), review))
+	work := ops.AccessRequest{Actions: review.Taken, Lock: run.Brief().Exclusive}
+	// To a plan, a topic that is denied looks like one that does not exist.
+	for _, finding := range review.Findings {
+		if finding.Code == ops.CodeInvalidPlan && finding.Topic == "" && finding.Subject != ops.WholeCluster {
+			work.Topics = append(work.Topics, finding.Subject)
+		}
+	}
+	access, err := cluster.CheckAccess(s.ctx, work)
 	if err != nil {
 		return nil, err
 	}
 	var findings []ops.Finding
 	for _, denied := range access.Denied {
-		finding := codeMissingACL.On(denied.Subject(), "%s is needed: %s", denied, denied.Flags())
-		if denied == kafka.LockPermission() {
+		finding := codeMissingACL.On(denied.Subject, "%s is needed: %s", denied.Name, denied.Flags)
+		if denied.ForLock {
 			// One waiver then serves both here and when the lock is asked for.
 			finding.Code, finding.Subject = runbooks.CodeLockUnavailable, ops.WholeCluster
 		}
@@ -50,7 +51,7 @@ func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]
 	}
 	var untold []string
 	for _, permission := range access.Untold {
-		untold = append(untold, permission.String())
+		untold = append(untold, permission.Name)
 	}
 	if len(untold) > 0 {
 		findings = append(findings, codeACLUnchecked.On(ops.WholeCluster, "could not check for %s", ops.Some(untold)))
@@ -101,24 +102,4 @@ func checkElectionsSeeAll(s *session, run *runbooks.Run, _ runbooks.Review) ([]o
 		findings = append(findings, ops.CodeHiddenTopics.On(hidden.Name, "topic %s has replicas on %s, and its leaders are unknown", hidden.Name, ops.JoinBrokers(hidden.Brokers)))
 	}
 	return findings, nil
-}
-
-// neededPermissions leaves out what reading takes: a read that was denied is already a finding, which names its permission.
-func neededPermissions(brief runbooks.Brief, review runbooks.Review) []kafka.Permission {
-	needed := kafka.PermissionsToApply(review.Taken)
-	if brief.Exclusive {
-		needed = append(needed, kafka.LockPermission())
-	}
-	// To a plan, a topic that is denied looks like one that does not exist.
-	for _, finding := range review.Findings {
-		if finding.Code == ops.CodeInvalidPlan && finding.Topic == "" && finding.Subject != ops.WholeCluster {
-			needed = append(needed, kafka.TopicPermission(finding.Subject))
-		}
-	}
-	seen := map[kafka.Permission]bool{}
-	return slices.DeleteFunc(needed, func(permission kafka.Permission) bool {
-		repeated := seen[permission]
-		seen[permission] = true
-		return repeated
-	})
 }

@@ -54,7 +54,8 @@ func init() {
 
 	liveChecks = append(liveChecks, func(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
 		plan, configures := run.Procedure.(runbooks.Configure)
-		validator, validates := s.connection.cluster.(ops.ConfigValidator)
+		validator := s.connection.cluster.Live()
+		validates := validator != nil
 		if !configures || !validates || run.IsAborting() || (review.Actions == 0 && !review.Refused) {
 			return nil, nil
 		}

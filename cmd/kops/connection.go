@@ -106,7 +106,7 @@ func (c *connection) change(ctx context.Context, work func() error) error {
 }
 
 func (c *connection) save(ctx context.Context) error {
-	snapshot, err := c.cluster.Observe(ctx, wholeCluster)
+	snapshot, err := c.cluster.Observe(ctx, everyPart)
 	if err != nil {
 		return err
 	}

@@ -115,7 +115,7 @@ func inspectLetters(s *session) error {
 		return err
 	}
 	shown := lettersDocument{Topic: topic.Name, Depth: deadletter.Offsets(selection.Ranges), Ranges: selection.Ranges}
-	if reader, hasRecords := s.connection.cluster.(ops.RecordReader); hasRecords {
+	if reader := s.connection.cluster.Live(); reader != nil {
 		report, err := deadletter.Inspect(s.ctx, reader, selection, int(samples))
 		if err != nil {
 			return err

@@ -37,6 +37,7 @@ func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) 
 		t.notifier.tell(event)
 	}
 	if t.engine.Simulated {
+		t.engine.Hooks = s.connection.cluster.(ops.HookRunner)
 		return t, s.mistake
 	}
 	env := []string{"KOPS_RUN_ID=" + run.Header.ID, "KOPS_CLUSTER_ID=" + run.Header.ClusterID}

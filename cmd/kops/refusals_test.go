@@ -10,26 +10,25 @@ import (
 	"github.com/gofrs/flock"
 
 	"kops/ops"
-	"kops/ops/kafka"
 	"kops/runbooks"
 )
 
 // unwilling is a cluster that turns down whatever it is asked about beforehand.
 type unwilling struct {
 	ops.Cluster
+	unasked
 	outcome ops.Outcome
 }
+
+type unasked interface{ ops.Live }
+
+func (u unwilling) Live() ops.Live { return u }
 
 func (u unwilling) ValidateTopic(context.Context, ops.Action) ops.Result {
 	return ops.Result{Outcome: u.outcome}
 }
 
 func (unwilling) ValidateFeatures(context.Context, []ops.Finalize) error { return errors.New("no") }
-
-//nolint:unparam // it implements accessChecker
-func (unwilling) CheckAccess(_ context.Context, wanted []kafka.Permission) (kafka.Access, error) {
-	return kafka.Access{Denied: wanted}, nil
-}
 
 func sessionOn(t *testing.T, c *connection) *session {
 	s := newSession(t.Context(), []string{"kops"}, streams{out: io.Discard, err: io.Discard})
@@ -90,4 +89,8 @@ func TestASimulationIsChangedByOneProcessAtATime(t *testing.T) {
 		t.Fatal("it went ahead")
 		return nil
 	}))
+}
+
+func (unwilling) CheckAccess(context.Context, ops.AccessRequest) (ops.Access, error) {
+	return ops.Access{Denied: []ops.Permission{{Name: "Alter on the cluster"}}}, nil
 }

@@ -53,7 +53,8 @@ func init() {
 }
 
 func validateTopics(s *session, _ *runbooks.Run, review runbooks.Review) (findings []ops.Finding, _ error) {
-	validator, validates := s.connection.cluster.(ops.TopicValidator)
+	validator := s.connection.cluster.Live()
+	validates := validator != nil
 	for _, action := range review.Taken {
 		if kind := action.Kind(); !validates || (kind != ops.KindCreateTopic && kind != ops.KindAddPartitions) {
 			continue
@@ -70,7 +71,7 @@ func validateTopics(s *session, _ *runbooks.Run, review runbooks.Review) (findin
 // resampleKeys looks again for a plan that was saved or interrupted, since producers may have begun to set keys.
 func resampleKeys(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
 	plan, grows := run.Procedure.(runbooks.GrowTopic)
-	_, hasRecords := s.connection.cluster.(ops.KeyReader)
+	hasRecords := s.connection.cluster.Live() != nil
 	if !grows || !hasRecords || plan.Sample.Fresh || review.Actions == 0 {
 		return nil, nil
 	}

@@ -103,7 +103,8 @@ func (s *session) showFinalization(snapshot *ops.Snapshot, plan runbooks.Finaliz
 // validateFeatures lets the controller make its own checks, which see registrations that kops cannot.
 func validateFeatures(s *session, _ *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
 	finalizations := ops.Only[ops.Finalize](review.Taken)
-	validator, validates := s.connection.cluster.(ops.FeatureValidator)
+	validator := s.connection.cluster.Live()
+	validates := validator != nil
 	if len(finalizations) == 0 || !validates {
 		return nil, nil
 	}

@@ -241,19 +241,8 @@ func (r *rehearsal) redirectFiles(inner *session) {
 
 // liveRecords lets a plan on the simulated copy read the real cluster's records.
 type liveRecords struct {
-	*sim.Cluster
-	index  ops.TimeIndex
-	reader ops.RecordReader
-	live   *ops.Snapshot
-}
-
-func (r *rehearsal) withRecords() ops.Cluster {
-	index, indexed := r.connection.cluster.(ops.TimeIndex)
-	reader, readable := r.connection.cluster.(ops.RecordReader)
-	if !indexed || !readable {
-		return r.cluster
-	}
-	return liveRecords{r.cluster, index, reader, r.live}
+	ops.Live
+	live *ops.Snapshot
 }
 
 // isNew tells a partition that an earlier step would create, and that so has no records.
@@ -265,13 +254,27 @@ func (l liveRecords) isNew(key ops.TopicPartition) bool {
 func (l liveRecords) OffsetsAt(ctx context.Context, times map[ops.TopicPartition]time.Time) (map[ops.TopicPartition]ops.TimedOffset, error) {
 	times = maps.Clone(times)
 	maps.DeleteFunc(times, func(key ops.TopicPartition, _ time.Time) bool { return l.isNew(key) })
-	return l.index.OffsetsAt(ctx, times)
+	return l.Live.OffsetsAt(ctx, times)
 }
 
 func (l liveRecords) LatestTimes(ctx context.Context, keys []ops.TopicPartition) (map[ops.TopicPartition]ops.TimedOffset, error) {
-	return l.index.LatestTimes(ctx, slices.DeleteFunc(slices.Clone(keys), l.isNew))
+	return l.Live.LatestTimes(ctx, slices.DeleteFunc(slices.Clone(keys), l.isNew))
 }
 
 func (l liveRecords) ReadRecords(ctx context.Context, ranges []ops.OffsetRange, visit func(ops.Record) error) ([]ops.UnreadRange, error) {
-	return l.reader.ReadRecords(ctx, slices.DeleteFunc(slices.Clone(ranges), func(r ops.OffsetRange) bool { return l.isNew(r.TopicPartition) }), visit)
+	return l.Live.ReadRecords(ctx, slices.DeleteFunc(slices.Clone(ranges), func(r ops.OffsetRange) bool { return l.isNew(r.TopicPartition) }), visit)
+}
+
+type withLive struct {
+	*sim.Cluster
+	live ops.Live
+}
+
+func (w withLive) Live() ops.Live { return w.live }
+
+func (r *rehearsal) withRecords() ops.Cluster {
+	if r.connection.cluster.Live() == nil {
+		return r.cluster
+	}
+	return withLive{r.cluster, liveRecords{r.connection.cluster.Live(), r.live}}
 }

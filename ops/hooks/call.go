@@ -43,3 +43,8 @@ func (l *lastBytes) Write(text []byte) (int, error) {
 	*l = (*l)[max(0, len(*l)-tailBytes):]
 	return len(text), nil
 }
+
+// CallGate implements ops.HookRunner.
+func (r *Runner) CallGate(ctx context.Context, gate ops.Hook) error {
+	return Call(ctx, gate, r.Env, nil)
+}

@@ -149,7 +149,7 @@ func tryLock(path string) (file *os.File, free bool, err error) {
 	return nil, false, err
 }
 
-// PollHook implements ops.HookWatcher. It also ends a command that is past its deadline.
+// PollHook implements ops.HookRunner. It also ends a command that is past its deadline.
 func (r *Runner) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
 	base, end := r.base(hook), ops.HookEnd{Key: hook.Key(), Outcome: ops.HookSucceeded}
 	if hook.IsManual() {

@@ -9,24 +9,20 @@ import (
 	"slices"
 	"sync"
 
+	"kops/ops"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// Access is what a cluster says of the permissions that it was asked about. Those in neither list are held.
-type Access struct {
-	Denied []Permission
-	// Untold holds those about which this Kafka does not say.
-	Untold []Permission
-}
 
 // operations is Kafka's set of authorised operations, a bit for each.
 type operations int32
 
 const operationsUntold operations = math.MinInt32
 
-// CheckAccess asks which of these permissions the principal holds. It changes nothing.
-func (c *Cluster) CheckAccess(ctx context.Context, wanted []Permission) (Access, error) {
+// CheckAccess implements ops.Live.
+func (c *Cluster) CheckAccess(ctx context.Context, work ops.AccessRequest) (ops.Access, error) {
+	wanted := permissionsFor(work)
 	names := map[kmsg.ACLResourceType][]string{}
 	for _, permission := range wanted {
 		names[permission.resource] = append(names[permission.resource], permission.name)
@@ -40,20 +36,20 @@ func (c *Cluster) CheckAccess(ctx context.Context, wanted []Permission) (Access,
 		}
 	}
 	if err := cmp.Or(clusterErr, topicsErr, groupsErr); err != nil {
-		return Access{}, fmt.Errorf("cannot check this principal's permissions: %w", err)
+		return ops.Access{}, fmt.Errorf("cannot check this principal's permissions: %w", err)
 	}
 	held := map[kmsg.ACLResourceType]map[string]operations{
 		kmsg.ACLResourceTypeCluster: {"": cluster}, kmsg.ACLResourceTypeTopic: topics, kmsg.ACLResourceTypeGroup: groups,
 	}
-	var access Access
+	var access ops.Access
 	for _, permission := range wanted {
 		switch allowed, exists := held[permission.resource][permission.name]; {
 		case !exists: // a topic that is not there is another guard's finding
 		case allowed&(1<<permission.operation) != 0:
 		case allowed&operationsUntold != 0:
-			access.Untold = append(access.Untold, permission)
+			access.Untold = append(access.Untold, permission.described())
 		default:
-			access.Denied = append(access.Denied, permission)
+			access.Denied = append(access.Denied, permission.described())
 		}
 	}
 	return access, nil
@@ -116,8 +112,8 @@ func (c *Cluster) newTopicOperations(ctx context.Context, name string) (operatio
 
 // groupOperations goes by refusals, which any broker gives. Only a group's
 // coordinator lists its operations, and looking for one can create the offsets topic.
-func (c *Cluster) groupOperations(ctx context.Context, wanted []Permission) (held map[string]operations, err error) {
-	onGroups := map[Permission]bool{}
+func (c *Cluster) groupOperations(ctx context.Context, wanted []acl) (held map[string]operations, err error) {
+	onGroups := map[acl]bool{}
 	for _, permission := range wanted {
 		if permission.resource == kmsg.ACLResourceTypeGroup {
 			onGroups[permission] = true
@@ -125,7 +121,7 @@ func (c *Cluster) groupOperations(ctx context.Context, wanted []Permission) (hel
 	}
 	held = map[string]operations{}
 	var mutex sync.Mutex
-	inParallel(onGroups, func(permission Permission, _ bool) {
+	inParallel(onGroups, func(permission acl, _ bool) {
 		code, failure := c.tryOnGroup(ctx, permission)
 		mutex.Lock()
 		defer mutex.Unlock()
@@ -143,7 +139,7 @@ func (c *Cluster) groupOperations(ctx context.Context, wanted []Permission) (hel
 
 // tryOnGroup sends a request that needs Delete or Read, and does nothing: it
 // deletes the offsets of no topic, or is the heartbeat of no member.
-func (c *Cluster) tryOnGroup(ctx context.Context, permission Permission) (code int16, err error) {
+func (c *Cluster) tryOnGroup(ctx context.Context, permission acl) (code int16, err error) {
 	if permission.operation == kmsg.ACLOperationDelete {
 		response, err := askAny[*kmsg.OffsetDeleteResponse](ctx, c, func() kmsg.Request { return &kmsg.OffsetDeleteRequest{Group: permission.name} }, versions{0, 0})
 		if err != nil {

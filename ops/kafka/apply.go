@@ -8,16 +8,6 @@ import (
 	"kops/ops"
 )
 
-var performers = map[ops.Kind]func(*Cluster, context.Context, []ops.Action) []error{}
-
-// perform declares how a batch of one kind of action is sent. It returns one error, or nil, for each.
-func perform[A ops.Action](apply func(*Cluster, context.Context, []A) []error) {
-	var zero A
-	performers[zero.Kind()] = func(c *Cluster, ctx context.Context, actions []ops.Action) []error {
-		return apply(c, ctx, ops.Only[A](actions))
-	}
-}
-
 // Apply implements ops.Cluster. Actions of one kind go together, and kinds in the order that they first appear.
 func (c *Cluster) Apply(ctx context.Context, actions []ops.Action) []ops.Result {
 	results := make([]ops.Result, len(actions))
@@ -40,7 +30,7 @@ func (c *Cluster) Apply(ctx context.Context, actions []ops.Action) []ops.Result 
 }
 
 func (c *Cluster) applyKind(ctx context.Context, batch []ops.Action) []error {
-	apply, known := performers[batch[0].Kind()]
+	performer, known := performers[batch[0].Kind()]
 	if !known {
 		return repeat(fmt.Errorf("%w to %s", errUnsupported, batch[0]), len(batch))
 	}
@@ -52,7 +42,7 @@ func (c *Cluster) applyKind(ctx context.Context, batch []ops.Action) []error {
 			return repeat(notSentError{err}, len(batch))
 		}
 	}
-	return apply(c, ctx, batch)
+	return performer.send(c, ctx, batch)
 }
 
 func repeat(err error, count int) []error {

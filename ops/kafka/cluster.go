@@ -122,3 +122,6 @@ func (c *Cluster) transport(address string) *kafkago.Transport {
 	}
 	return c.transports[address]
 }
+
+// Live implements ops.Cluster.
+func (c *Cluster) Live() ops.Live { return c }

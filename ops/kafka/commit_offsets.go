@@ -17,8 +17,6 @@ const (
 	commitOverheadBytes = 80
 )
 
-func init() { perform((*Cluster).commitOffsets) }
-
 func (c *Cluster) commitOffsets(ctx context.Context, commits []ops.CommitOffset) []error {
 	places := map[string][]int{}
 	for i, commit := range commits {

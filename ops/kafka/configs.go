@@ -10,8 +10,6 @@ import (
 	"kops/ops"
 )
 
-func init() { perform((*Cluster).setConfigs) }
-
 const (
 	// resourcesPerRequest keeps a reply small.
 	resourcesPerRequest = 1000
@@ -120,7 +118,7 @@ func (c *Cluster) setConfigs(ctx context.Context, changes []ops.SetConfig) []err
 	return errs
 }
 
-// ValidateConfigs implements ops.ConfigValidator.
+// ValidateConfigs implements ops.Live.
 func (c *Cluster) ValidateConfigs(ctx context.Context, changes []ops.SetConfig) []ops.Result {
 	failures := c.alterConfigs(ctx, changes, true)
 	results := make([]ops.Result, len(changes))

@@ -109,10 +109,10 @@ func TestADeniedTopicDoesNotLookDeleted(t *testing.T) {
 }
 
 func TestPermissionsThatKafkaDoesNotTellAreNotTakenAsHeld(t *testing.T) {
-	wanted := kafka.PermissionsToApply([]ops.Action{ops.Move{}, ops.SetConfig{Resource: ops.OfTopic("orders")}})
+	wanted := ops.AccessRequest{Actions: []ops.Action{ops.Move{}, ops.SetConfig{Resource: ops.OfTopic("orders")}}}
 	access, err := connect(t, "", serve(t, standIn{}.handle)).CheckAccess(t.Context(), wanted)
-	if got := fmt.Sprint(access.Untold); err != nil || got != "[Alter on the cluster AlterConfigs on topic orders]" {
-		t.Fatal(got, err)
+	if err != nil || len(access.Untold) != 2 || access.Untold[0].Name != "Alter on the cluster" || access.Untold[1].Name != "AlterConfigs on topic orders" {
+		t.Fatal(access, err)
 	}
 }
 

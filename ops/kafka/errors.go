@@ -87,14 +87,14 @@ func brokerError(code int16, message *string) error {
 }
 
 // needing names the permission behind a refusal.
-func needing(permission Permission, err error) error {
+func needing(permission acl, err error) error {
 	if code, _ := errors.AsType[*kerr.Error](err); code == kerr.ClusterAuthorizationFailed || code == kerr.TopicAuthorizationFailed {
 		return &explainedError{code, needs(permission)}
 	}
 	return err
 }
 
-func needs(permission Permission) string { return "this principal needs " + permission.String() }
+func needs(permission acl) string { return "this principal needs " + permission.String() }
 
 // nameDenials puts the missing permission in place of Kafka's "Authorization failed", in replies about many resources.
 func nameDenials(response kmsg.Response) {

@@ -10,8 +10,6 @@ import (
 	"kops/ops"
 )
 
-func init() { perform((*Cluster).finalize) }
-
 // readFeatures reads the feature levels, and reports whether the cluster uses KRaft.
 func (r *reading) readFeatures(ctx context.Context) bool {
 	var modes brokerModes
@@ -60,7 +58,7 @@ func highestMetadataVersion(response *kmsg.ApiVersionsResponse) int16 {
 	return 0
 }
 
-// ValidateFeatures implements ops.FeatureValidator.
+// ValidateFeatures implements ops.Live.
 func (c *Cluster) ValidateFeatures(ctx context.Context, finalizations []ops.Finalize) error {
 	return c.updateFeatures(ctx, finalizations, true)
 }

@@ -11,15 +11,6 @@ import (
 	"kops/ops"
 )
 
-func init() {
-	perform((*Cluster).move)
-	perform((*Cluster).cancelMoves)
-	perform((*Cluster).moveLogs)
-	perform((*Cluster).cancelLogMoves)
-	perform((*Cluster).elect)
-	perform((*Cluster).electUnclean)
-}
-
 // partitionsPerRequest keeps a change under the controller's cap of 10,000 records.
 const partitionsPerRequest = 5000
 

@@ -12,23 +12,6 @@ import (
 	"kops/ops"
 )
 
-func init() {
-	performEach((*Cluster).unregister)
-	performEach((*Cluster).unregisterController)
-	performEach((*Cluster).removeVoter)
-}
-
-// performEach declares an action that takes a request of its own.
-func performEach[A ops.Action](apply func(*Cluster, context.Context, A) error) {
-	perform(func(c *Cluster, ctx context.Context, actions []A) []error {
-		errs := make([]error, len(actions))
-		for i, action := range actions {
-			errs[i] = apply(c, ctx, action)
-		}
-		return errs
-	})
-}
-
 // unregister succeeds on the controller's word that the broker is not
 // registered, since before Kafka 4.0 nothing else can show it.
 func (c *Cluster) unregister(ctx context.Context, unregister ops.Unregister) error {

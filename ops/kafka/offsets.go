@@ -58,7 +58,7 @@ func (r *reading) readOffsets(ctx context.Context) {
 	}
 }
 
-// OffsetsAt implements ops.TimeIndex.
+// OffsetsAt implements ops.Live.
 func (c *Cluster) OffsetsAt(ctx context.Context, times map[ops.TopicPartition]time.Time) (map[ops.TopicPartition]ops.TimedOffset, error) {
 	wanted := make(map[ops.TopicPartition]int64, len(times))
 	for key, at := range times {
@@ -68,7 +68,7 @@ func (c *Cluster) OffsetsAt(ctx context.Context, times map[ops.TopicPartition]ti
 	return c.findRecords(ctx, wanted, versions{1, 7})
 }
 
-// LatestTimes implements ops.TimeIndex.
+// LatestTimes implements ops.Live.
 func (c *Cluster) LatestTimes(ctx context.Context, partitions []ops.TopicPartition) (map[ops.TopicPartition]ops.TimedOffset, error) {
 	wanted := make(map[ops.TopicPartition]int64, len(partitions))
 	for _, key := range partitions {

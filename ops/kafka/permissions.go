@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -10,33 +11,27 @@ import (
 	"kops/ops"
 )
 
-// Permission is one operation on one resource, as an ACL grants it.
-type Permission struct {
+// acl is one operation on one resource, as Kafka's authorizer knows it.
+type acl struct {
 	operation kmsg.ACLOperation
 	resource  kmsg.ACLResourceType
 	name      string
 }
 
-func onCluster(operation kmsg.ACLOperation) Permission {
-	return Permission{operation, kmsg.ACLResourceTypeCluster, ""}
+func onCluster(operation kmsg.ACLOperation) acl {
+	return acl{operation, kmsg.ACLResourceTypeCluster, ""}
 }
 
-func onTopic(operation kmsg.ACLOperation, name string) Permission {
-	return Permission{operation, kmsg.ACLResourceTypeTopic, name}
+func onTopic(operation kmsg.ACLOperation, name string) acl {
+	return acl{operation, kmsg.ACLResourceTypeTopic, name}
 }
 
-func onGroup(operation kmsg.ACLOperation, name string) Permission {
-	return Permission{operation, kmsg.ACLResourceTypeGroup, name}
+func onGroup(operation kmsg.ACLOperation, name string) acl {
+	return acl{operation, kmsg.ACLResourceTypeGroup, name}
 }
-
-// LockPermission is what it takes to hold the operator lock.
-func LockPermission() Permission { return onGroup(kmsg.ACLOperationRead, lockGroup) }
-
-// TopicPermission is what it takes to see that a topic exists.
-func TopicPermission(name string) Permission { return onTopic(kmsg.ACLOperationDescribe, name) }
 
 // operationName spells the operation as kafka-acls does, such as AlterConfigs.
-func (p Permission) operationName() string {
+func (p acl) operationName() string {
 	name := ""
 	for word := range strings.SplitSeq(p.operation.String(), "_") {
 		name += word[:1] + strings.ToLower(word[1:])
@@ -44,9 +39,9 @@ func (p Permission) operationName() string {
 	return name
 }
 
-func (p Permission) resourceName() string { return strings.ToLower(p.resource.String()) }
+func (p acl) resourceName() string { return strings.ToLower(p.resource.String()) }
 
-func (p Permission) String() string {
+func (p acl) String() string {
 	if p.resource == kmsg.ACLResourceTypeCluster {
 		return p.operationName() + " on the cluster"
 	}
@@ -54,12 +49,12 @@ func (p Permission) String() string {
 }
 
 // Subject names the permission in a waiver, such as Alter/cluster or Read/group/billing.
-func (p Permission) Subject() string {
+func (p acl) Subject() string {
 	return strings.TrimSuffix(p.operationName()+"/"+p.resourceName()+"/"+p.name, "/")
 }
 
 // Flags returns the flags of kafka-acls that grant it, safe to paste into a shell.
-func (p Permission) Flags() string {
+func (p acl) Flags() string {
 	words := []string{"--operation", p.operationName(), "--" + p.resourceName()}
 	if p.resource != kmsg.ACLResourceTypeCluster {
 		words = append(words, p.name)
@@ -67,43 +62,31 @@ func (p Permission) Flags() string {
 	return shellquote.Join(words...)
 }
 
-// PermissionsToApply returns what it takes to apply these actions.
-func PermissionsToApply(actions []ops.Action) []Permission {
-	var needed []Permission
-	for _, action := range actions {
-		needed = append(needed, permissionsOf(action)...)
-	}
-	return needed
+var lockPermission = onGroup(kmsg.ACLOperationRead, lockGroup)
+
+func (p acl) described() ops.Permission {
+	return ops.Permission{Name: p.String(), Subject: p.Subject(), Flags: p.Flags(), ForLock: p == lockPermission}
 }
 
-func permissionsOf(action ops.Action) []Permission {
-	switch action := action.(type) {
-	case ops.SetConfig:
-		if action.Resource.Type == ops.TopicResource {
-			return []Permission{onTopic(kmsg.ACLOperationAlterConfigs, action.Resource.Name)}
+// permissionsFor lists each permission once. It leaves out what reading takes, since a read that is denied names its own.
+func permissionsFor(work ops.AccessRequest) []acl {
+	var needed []acl
+	for _, action := range work.Actions {
+		// A hook is no request to Kafka.
+		if performer, isRequest := performers[action.Kind()]; isRequest {
+			needed = append(needed, performer.permissions(action)...)
 		}
-		return []Permission{onCluster(kmsg.ACLOperationAlterConfigs)}
-	case ops.CommitOffset:
-		if action.To == nil {
-			return []Permission{onGroup(kmsg.ACLOperationDelete, action.Group), onTopic(kmsg.ACLOperationRead, action.Topic)}
-		}
-		return []Permission{onGroup(kmsg.ACLOperationRead, action.Group), onTopic(kmsg.ACLOperationRead, action.Topic)}
-	case ops.CreateTopic:
-		// The request to validate it checks Create. This is for reading it back.
-		return []Permission{onTopic(kmsg.ACLOperationDescribeConfigs, action.Topic)}
-	case ops.AddPartitions:
-		return []Permission{onTopic(kmsg.ACLOperationAlter, action.Topic)}
-	case ops.CopyRecords:
-		needed := []Permission{onTopic(kmsg.ACLOperationRead, action.Topic)}
-		for _, target := range action.Targets {
-			needed = append(needed, onTopic(kmsg.ACLOperationWrite, target))
-		}
-		return needed
 	}
-	if _, sent := performers[action.Kind()]; !sent {
-		return nil // it is no request to Kafka, as a hook is not
+	if work.Lock {
+		needed = append(needed, lockPermission)
 	}
-	// Moves, elections, features and membership all need this. So a kind that is
-	// not listed above asks for an administrator, and is never let through unchecked.
-	return []Permission{onCluster(kmsg.ACLOperationAlter)}
+	for _, topic := range work.Topics {
+		needed = append(needed, onTopic(kmsg.ACLOperationDescribe, topic))
+	}
+	seen := map[acl]bool{}
+	return slices.DeleteFunc(needed, func(wanted acl) bool {
+		repeated := seen[wanted]
+		seen[wanted] = true
+		return repeated
+	})
 }

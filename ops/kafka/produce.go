@@ -19,8 +19,6 @@ import (
 	"kops/ops"
 )
 
-func init() { performEach((*Cluster).copyRecords) }
-
 const (
 	allReplicas = -1
 	// pieceBytes is the most that one partition is sent at once. It is below Kafka's default max.message.bytes.
@@ -30,7 +28,7 @@ const (
 // errLogChanged is a firm refusal: the records that were approved cannot be had again.
 var errLogChanged = &explainedError{kerr.InvalidRequest, "the log no longer gives the records that were previewed; abort this run, and replay again to send the rest"}
 
-// PartitionOf implements ops.KeyReader. The library's default hash is the Java client's murmur2.
+// PartitionOf implements ops.Live. The library's default hash is the Java client's murmur2.
 func (*Cluster) PartitionOf(key []byte, count int) int32 {
 	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, count))
 }

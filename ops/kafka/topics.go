@@ -14,14 +14,7 @@ import (
 	"kops/ops"
 )
 
-func init() {
-	performEach(func(c *Cluster, ctx context.Context, a ops.CreateTopic) error { return c.createTopic(ctx, a, false) })
-	performEach(func(c *Cluster, ctx context.Context, a ops.AddPartitions) error {
-		return c.addPartitions(ctx, a, false)
-	})
-}
-
-// ValidateTopic implements ops.TopicValidator.
+// ValidateTopic implements ops.Live.
 func (c *Cluster) ValidateTopic(ctx context.Context, action ops.Action) ops.Result {
 	switch action := action.(type) {
 	case ops.CreateTopic:

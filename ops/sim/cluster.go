@@ -4,9 +4,6 @@
 package sim
 
 import (
-	"cmp"
-	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -86,70 +83,6 @@ func Clone(s *ops.Snapshot) *ops.Snapshot {
 	return &clone
 }
 
-// Observe implements ops.Cluster. The snapshot shares the cluster's own data.
-func (c *Cluster) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	view := c.state
-	// A copy of a live cluster knows only the parts that were read of it.
-	view.Asked = scope.Parts & cmp.Or(c.state.Asked, scope.Parts)
-	view.Gaps = slices.DeleteFunc(slices.Clone(view.Gaps), func(gap ops.Gap) bool { return gap.Part&scope.Parts == 0 })
-	c.showNodes(&view, scope)
-	if scope.Topics != nil {
-		names := slices.DeleteFunc(slices.Clone(scope.Topics), func(name string) bool { return c.troubled[name] > 0 })
-		names = slices.AppendSeq(names, maps.Keys(c.troubled))
-		slices.Sort(names)
-		view.Topics = make([]*ops.Topic, 0, len(names))
-		for _, name := range slices.Compact(names) {
-			if topic := c.topics[name]; topic != nil {
-				view.Topics = append(view.Topics, topic)
-			}
-		}
-	}
-	view.Topics = c.withoutLogsOfDownBrokers(view.Topics)
-	if scope.Groups != nil {
-		view.Groups = nil
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(scope.Groups))) {
-			if group := c.state.Group(name); group != nil {
-				view.Groups = append(view.Groups, *group)
-			}
-		}
-	}
-	return &view, nil
-}
-
-var appliers = map[ops.Kind]func(*Cluster, ops.Action) ops.Result{}
-
-// simulate declares what one kind of action does to the model.
-func simulate[A ops.Action](apply func(*Cluster, A) ops.Result) {
-	var zero A
-	appliers[zero.Kind()] = func(c *Cluster, action ops.Action) ops.Result { return apply(c, action.(A)) }
-}
-
-// Apply implements ops.Cluster.
-func (c *Cluster) Apply(_ context.Context, actions []ops.Action) []ops.Result {
-	results := make([]ops.Result, len(actions))
-	for i, action := range actions {
-		if apply, known := appliers[action.Kind()]; known {
-			results[i] = apply(c, action)
-		} else {
-			results[i] = rejected("the simulator cannot %s", action)
-		}
-	}
-	return results
-}
-
-var applied = ops.Result{Outcome: ops.Applied}
-
-func rejected(format string, args ...any) ops.Result {
-	return ops.Result{Outcome: ops.Rejected, Reason: fmt.Sprintf(format, args...)}
-}
-
-func deferred(format string, args ...any) ops.Result {
-	return ops.Result{Outcome: ops.Deferred, Reason: fmt.Sprintf(format, args...)}
-}
-
 // edit changes a partition, and keeps the count of troubled ones true.
 func (c *Cluster) edit(topic *ops.Topic, partition *ops.Partition, change func()) {
 	if partition.IsTroubled() {
@@ -173,3 +106,6 @@ func (c *Cluster) partition(key ops.TopicPartition) (*ops.Topic, *ops.Partition)
 	}
 	return topic, topic.Partition(key.Partition)
 }
+
+// Live implements ops.Cluster.
+func (*Cluster) Live() ops.Live { return nil }

@@ -9,8 +9,6 @@ import (
 	"kops/ops"
 )
 
-func init() { simulate((*Cluster).setConfig) }
-
 // fillSettings works out the settings in force, where the snapshot gives only overrides.
 func (c *Cluster) fillSettings() {
 	if c.state.BrokerDefaults == nil {

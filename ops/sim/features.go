@@ -2,8 +2,6 @@ package sim
 
 import "kops/ops"
 
-func init() { simulate((*Cluster).finalize) }
-
 // bootInstalled makes a node run what was installed for it, and reports whether the cluster lets it in.
 func (c *Cluster) bootInstalled(id ops.BrokerID) bool {
 	broker, voter, host := c.state.Broker(id), c.state.Quorum.Voter(id), c.host(id)

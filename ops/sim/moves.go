@@ -6,15 +6,6 @@ import (
 	"kops/ops"
 )
 
-func init() {
-	simulate((*Cluster).move)
-	simulate((*Cluster).cancelMove)
-	simulate((*Cluster).moveLog)
-	simulate((*Cluster).cancelLogMove)
-	simulate((*Cluster).elect)
-	simulate((*Cluster).electUnclean)
-}
-
 func (c *Cluster) move(move ops.Move) ops.Result {
 	topic, partition := c.partition(move.TopicPartition)
 	if partition == nil {

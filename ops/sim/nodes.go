@@ -2,22 +2,13 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"time"
 
 	"kops/ops"
 )
-
-func init() {
-	simulate(func(c *Cluster, stop ops.StopNode) ops.Result { return c.launch(stop) })
-	simulate(func(c *Cluster, start ops.StartNode) ops.Result { return c.launch(start) })
-	simulate(func(c *Cluster, retire ops.RetireNode) ops.Result { return c.launch(retire) })
-	simulate(func(c *Cluster, run ops.RunHook) ops.Result { return c.launch(run) })
-	simulate((*Cluster).removeVoter)
-	simulate((*Cluster).unregister)
-	simulate((*Cluster).unregisterController)
-}
 
 // The simulator's guesses at how long a node takes.
 const (
@@ -99,7 +90,7 @@ func (c *Cluster) carryOut(hook ops.Hook) (takes time.Duration, bootID string) {
 // callOf adds the command, since a key is unique only within one run.
 func callOf(hook ops.Hook) string { return hook.Key() + " " + hook.Command }
 
-// PollHook implements ops.HookWatcher.
+// PollHook implements ops.HookRunner.
 func (c *Cluster) PollHook(hook ops.Hook) (ops.HookEnd, bool) {
 	end, launched := c.hooks[callOf(hook)]
 	switch {
@@ -222,3 +213,6 @@ func (c *Cluster) unregister(unregister ops.Unregister) ops.Result {
 	}
 	return applied
 }
+
+// CallGate implements ops.HookRunner. The gate of a simulated cluster is always open.
+func (*Cluster) CallGate(context.Context, ops.Hook) error { return nil }

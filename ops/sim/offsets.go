@@ -10,8 +10,6 @@ import (
 // mostMetadataBytes is Kafka's default offset.metadata.max.bytes.
 const mostMetadataBytes = 4096
 
-func init() { simulate((*Cluster).commitOffset) }
-
 // commitOffset, like Kafka, checks neither the offset's range nor the partition's leader, and creates a group that is missing.
 func (c *Cluster) commitOffset(commit ops.CommitOffset) ops.Result {
 	group := c.state.Group(commit.Group)

@@ -6,12 +6,6 @@ import (
 	"kops/ops"
 )
 
-func init() {
-	simulate((*Cluster).createTopic)
-	simulate((*Cluster).addPartitions)
-	simulate((*Cluster).copyRecords)
-}
-
 func (c *Cluster) createTopic(create ops.CreateTopic) ops.Result {
 	if err := ops.CheckTopicName(create.Topic); err != nil {
 		return rejected("%v", err)
@@ -26,6 +20,7 @@ func (c *Cluster) createTopic(create ops.CreateTopic) ops.Result {
 		return rejected("the brokers cannot hold these replicas")
 	}
 	c.AddTopic(create.Topic, create.Configs, 0, placement...)
+	c.topics[create.Topic].Rehearsed = true
 	return applied
 }
 

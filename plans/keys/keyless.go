@@ -26,8 +26,8 @@ type Presence struct {
 // CheckPresence reads the latest records of every partition, since a producer
 // without keys may write to only one of them for a long time. It reads PartOffsets.
 func CheckPresence(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topic *ops.Topic) Presence {
-	reader, hasRecords := cluster.(ops.RecordReader)
-	if !hasRecords {
+	reader := cluster.Live()
+	if reader == nil {
 		return Presence{Unknown: "a simulated cluster has no records"}
 	}
 	if unread := ops.Unchecked(s.About(topic.Name), ops.PartOffsets); len(unread) > 0 {

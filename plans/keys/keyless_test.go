@@ -11,8 +11,13 @@ import (
 // lastKeys gives one record for each partition that it has a key for.
 type lastKeys struct {
 	ops.Cluster
+	records
 	byPartition map[int32][]byte
 }
+
+type records interface{ ops.Live }
+
+func (c lastKeys) Live() ops.Live { return c }
 
 func (c lastKeys) ReadRecords(_ context.Context, ranges []ops.OffsetRange, visit func(ops.Record) error) ([]ops.UnreadRange, error) {
 	for _, wanted := range ranges {

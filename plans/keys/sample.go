@@ -50,8 +50,8 @@ var errEnough = errors.New("the sample is full")
 
 // Take samples at most limit records, and predicts their partitions among newCount. It reads PartOffsets.
 func Take(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topic *ops.Topic, limit, newCount int) Sample {
-	reader, hasRecords := cluster.(ops.KeyReader)
-	if !hasRecords {
+	reader := cluster.Live()
+	if reader == nil {
 		return Sample{Unknown: "a simulated cluster has no records"}
 	}
 	if unread := ops.Unchecked(s.About(topic.Name), ops.PartOffsets); len(unread) > 0 {
