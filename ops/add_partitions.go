@@ -14,15 +14,15 @@ var KindAddPartitions = defineKind("add-partitions", guardEach(AddPartitions.gua
 // Findings about new partitions.
 var (
 	CodePartitionDecrease = Define("partition-decrease", Rule{
-		Title: "Kafka cannot remove partitions", Level: Refuse, Firm: true,
+		Title: "Kafka cannot remove partitions", Level: Refuse, Unwaivable: true,
 		Remedy: "Create a smaller topic, and move the producers and consumers to it.",
 	})
 	CodeKafkasOwnTopic = Define("kafkas-own-topic", Rule{
-		Title: "The brokers keep their own state in this topic", Level: Refuse, Firm: true,
+		Title: "The brokers keep their own state in this topic", Level: Refuse, Unwaivable: true,
 		Remedy: "Leave it to them: groups and transactions would lose their state.",
 	})
 	CodeFactorAboveBrokers = Define("factor-above-brokers", Rule{
-		Title: "There are too few brokers for the replication factor", Level: Refuse, Firm: true,
+		Title: "There are too few brokers for the replication factor", Level: Refuse, Unwaivable: true,
 		Remedy: "Start or add brokers. For a new topic, a lower --replication-factor also does.",
 	})
 	CodeRacksShared = Define("racks-shared", Rule{

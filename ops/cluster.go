@@ -100,6 +100,26 @@ type Scope struct {
 	AllSettings bool
 	// Probe lists nodes whose own addresses are to be tried, whatever the cluster says of them.
 	Probe []Node
+	Reach Reach
+}
+
+// Reach says which of the topics that the principal may not see make a gap in what is read.
+type Reach int
+
+// The reaches, from the narrowest to the widest.
+const (
+	// VisibleTopics makes no gap, so that other people's topics cannot hold up a rescue.
+	VisibleTopics Reach = iota - 1
+	// EveryMove makes a gap of a hidden topic that is moving. It is the default.
+	EveryMove
+	// EveryTopic is for a caller that speaks for all topics. Any hidden one is a gap in the moves and the groups.
+	EveryTopic
+)
+
+// Reaching returns the scope with another reach.
+func (s Scope) Reaching(reach Reach) Scope {
+	s.Reach = reach
+	return s
 }
 
 // Union returns a scope that covers both.
@@ -111,7 +131,7 @@ func (s Scope) Union(other Scope) Scope {
 		return append(slices.Clip(a), b...)
 	}
 	union := Scope{Parts: s.Parts | other.Parts, Topics: merge(s.Topics, other.Topics), AllSettings: s.AllSettings || other.AllSettings}
-	union.Probe = slices.Concat(s.Probe, other.Probe)
+	union.Probe, union.Reach = slices.Concat(s.Probe, other.Probe), max(s.Reach, other.Reach)
 	switch {
 	case s.Parts&PartGroups == 0:
 		union.Groups = other.Groups
@@ -156,9 +176,9 @@ var (
 
 // LockHolder says who holds the operator lock.
 type LockHolder struct {
-	// Seat is the id of the run that the lock is held for. A process that
+	// RunID is the id of the run that the lock is held for. A process that
 	// asks for the same seat takes it over.
-	Seat     string    `json:"seat"`
+	RunID    string    `json:"seat"`
 	Operator string    `json:"operator"`
 	Title    string    `json:"title"`
 	Since    time.Time `json:"since"`
@@ -175,9 +195,9 @@ type Lease interface {
 type LockedError struct{ Holder LockHolder }
 
 func (e *LockedError) Error() string {
-	if e.Holder.Seat == "" {
+	if e.Holder.RunID == "" {
 		return "another operator is taking the lock"
 	}
 	return fmt.Sprintf("%s has held the lock since %s, for run %s (%s)",
-		e.Holder.Operator, e.Holder.Since.UTC().Format(time.RFC3339), e.Holder.Seat, e.Holder.Title)
+		e.Holder.Operator, e.Holder.Since.UTC().Format(time.RFC3339), e.Holder.RunID, e.Holder.Title)
 }

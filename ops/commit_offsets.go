@@ -13,15 +13,15 @@ var KindCommitOffset = defineKind("commit-offset", guardCommits)
 // Findings about commits.
 var (
 	CodeActiveGroup = Define("active-group", Rule{
-		Title: "The group is active", Level: Wait, Firm: true,
+		Title: "The group is active", Level: Wait, Unwaivable: true,
 		Remedy: "Stop its consumers. With --wait-inactive 5m, reset-offsets waits for them to leave.",
 	})
 	CodeUnknownGroup = Define("unknown-group", Rule{
-		Title: "There is no such group", Level: Refuse, Firm: true,
+		Title: "There is no such group", Level: Refuse, Unwaivable: true,
 		Remedy: "Check the name. To give a new group its first offsets, pass --create-group.",
 	})
 	CodeCommitPending = Define("commit-pending", Rule{
-		Title: "A transaction holds a commit that would overwrite the reset", Level: Wait, Firm: true,
+		Title: "A transaction holds a commit that would overwrite the reset", Level: Wait, Unwaivable: true,
 		Remedy: "Stop the application, and wait for its transaction to end or time out.",
 	})
 	CodePositionMoved = Define("position-moved", Rule{

@@ -47,7 +47,7 @@ func init() {
 		}},
 		{"the lock's group is not listed, and like any group with a member takes no commit", func(s subject) {
 			s.create(s.T, "guarded", 0, on(2, 3))
-			lease, err := s.Lock(s.Context(), ops.LockHolder{Seat: "member"})
+			lease, err := s.Lock(s.Context(), ops.LockHolder{RunID: "member"})
 			if err != nil {
 				s.Fatal(err)
 			}

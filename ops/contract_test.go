@@ -197,15 +197,15 @@ func init() {
 			s.ensure(change.Inverse())
 		}},
 		{"the lock has one seat", func(s subject) {
-			crashed, err := s.Lock(s.Context(), ops.LockHolder{Seat: "one", Operator: "first"})
+			crashed, err := s.Lock(s.Context(), ops.LockHolder{RunID: "one", Operator: "first"})
 			if err != nil {
 				s.Fatal(err)
 			}
-			_, err = s.Lock(s.Context(), ops.LockHolder{Seat: "two"})
+			_, err = s.Lock(s.Context(), ops.LockHolder{RunID: "two"})
 			if locked, ok := errors.AsType[*ops.LockedError](err); !ok || locked.Holder.Operator != "first" {
 				s.Fatalf("a second seat gave %v", err)
 			}
-			resumed, err := s.Lock(s.Context(), ops.LockHolder{Seat: "one", Operator: "again"})
+			resumed, err := s.Lock(s.Context(), ops.LockHolder{RunID: "one", Operator: "again"})
 			if err != nil {
 				s.Fatal(err)
 			}
@@ -213,7 +213,7 @@ func init() {
 				return crashed.Err() != nil && resumed.Err() == nil && snapshot.Lock != nil && snapshot.Lock.Operator == "again"
 			})
 			crashed.Release(s.Context())
-			if _, err = s.Lock(s.Context(), ops.LockHolder{Seat: "two"}); err == nil {
+			if _, err = s.Lock(s.Context(), ops.LockHolder{RunID: "two"}); err == nil {
 				s.Fatal("a process that had lost the seat freed it")
 			}
 			resumed.Release(s.Context())

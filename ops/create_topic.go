@@ -15,11 +15,11 @@ var KindCreateTopic = defineKind("create-topic", guardEach(CreateTopic.guard))
 // Findings about new topics.
 var (
 	CodeTopicDiffers = Define("topic-differs", Rule{
-		Title: "The topic exists, and is not as asked", Level: Refuse, Firm: true,
+		Title: "The topic exists, and is not as asked", Level: Refuse, Unwaivable: true,
 		Remedy: "Choose another name, or change it with kops topic add-partitions, config set or reassign generate.",
 	})
 	CodeNameCollides = Define("name-collides", Rule{
-		Title: "The name collides with another topic's", Level: Refuse, Firm: true,
+		Title: "The name collides with another topic's", Level: Refuse, Unwaivable: true,
 		Remedy: "Kafka's metrics do not tell '.' from '_'. Choose another name.",
 	})
 	CodeFactorBelowMinISR = Define("factor-below-min-isr", Rule{

@@ -7,7 +7,7 @@ var KindElectUnclean = defineKind("elect-unclean", guardEach(ElectUnclean.guard)
 
 // CodeNoCandidate refuses an unclean election that nobody could win.
 var CodeNoCandidate = Define("no-candidate", Rule{
-	Title: "No replica is up to be elected", Level: Wait, Firm: true,
+	Title: "No replica is up to be elected", Level: Wait, Unwaivable: true,
 	Remedy: "Start one of the partition's brokers.",
 })
 

@@ -5,7 +5,7 @@ import "strconv"
 // Findings about enabling ELR, which replaces every broker's own min.insync.replicas with one cluster-wide default.
 var (
 	CodeMinISRLowered = Define("min-isr-lowered", Rule{
-		Title: "Enabling ELR could lower min ISR", Level: Refuse, Firm: true,
+		Title: "Enabling ELR could lower min ISR", Level: Refuse, Unwaivable: true,
 		Remedy: "Plan it again with kops upgrade finalize, which first makes today's value the default of all brokers.",
 	})
 	CodeMinISRDiffers = Define("min-isr-differs", Rule{

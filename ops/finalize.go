@@ -11,7 +11,7 @@ var KindFinalize = defineKind("finalize", guardFinalizations)
 // Findings about upgrades.
 var (
 	CodeNodeBehind = Define("node-behind", Rule{
-		Title: "Not every node runs the new release", Level: Refuse, Firm: true,
+		Title: "Not every node runs the new release", Level: Refuse, Unwaivable: true,
 		Remedy: "Finish phase 1 with kops upgrade roll.",
 	})
 	CodeReleaseUnknown = Define("release-unknown", Rule{

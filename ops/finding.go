@@ -58,8 +58,8 @@ type Rule struct {
 	Title  string
 	Level  Level
 	Remedy string
-	// Firm rules can never be waived.
-	Firm bool
+	// Unwaivable rules can never be waived.
+	Unwaivable bool
 }
 
 var rules = map[Code]Rule{}

@@ -5,15 +5,15 @@ import "slices"
 // Findings about moves.
 var (
 	CodeInvalidPlan = Define("invalid-plan", Rule{
-		Title: "The plan is not valid for this cluster", Level: Refuse, Firm: true,
+		Title: "The plan is not valid for this cluster", Level: Refuse, Unwaivable: true,
 		Remedy: "Correct the plan, or generate it again.",
 	})
 	CodeWrongCluster = Define("wrong-cluster", Rule{
-		Title: "This is not the intended cluster", Level: Refuse, Firm: true,
+		Title: "This is not the intended cluster", Level: Refuse, Unwaivable: true,
 		Remedy: "Check the address, or make a plan for this cluster.",
 	})
 	CodePartitionChanged = Define("partition-changed", Rule{
-		Title: "Partitions have changed since planning", Level: Refuse, Firm: true,
+		Title: "Partitions have changed since planning", Level: Refuse, Unwaivable: true,
 		Remedy: "Plan again from today's placement.",
 	})
 	CodeTargetDown = Define("target-down", Rule{
@@ -21,7 +21,7 @@ var (
 		Remedy: "Start the broker, or plan again without it.",
 	})
 	CodeTargetCordoned = Define("target-cordoned", Rule{
-		Title: "The plan names a cordoned broker", Level: Refuse, Firm: true,
+		Title: "The plan names a cordoned broker", Level: Refuse, Unwaivable: true,
 		Remedy: "Kafka rejects any replica list that names one. Remove its " + CordonKey + ", or plan again without it.",
 	})
 	CodeFactorChange = Define("factor-change", Rule{

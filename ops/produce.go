@@ -14,11 +14,11 @@ var KindCopyRecords = defineKind("copy-records", guardEach(CopyRecords.guard))
 // Findings about where records would go.
 var (
 	CodeReplayLoop = Define("replay-loop", Rule{
-		Title: "Records would go back into the dead-letter topic", Level: Refuse, Firm: true,
+		Title: "Records would go back into the dead-letter topic", Level: Refuse, Unwaivable: true,
 		Remedy: "Name another topic with --to, or leave these records out with --source.",
 	})
 	CodeTargetUnknown = Define("target-unknown", Rule{
-		Title: "Records have no topic to go to", Level: Refuse, Firm: true,
+		Title: "Records have no topic to go to", Level: Refuse, Unwaivable: true,
 		Remedy: "Name a topic that exists with --to, or choose the records with --source or --source-header.",
 	})
 )

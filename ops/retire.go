@@ -15,11 +15,11 @@ var (
 // Findings about taking a broker out.
 var (
 	CodeNotEmpty = Define("not-empty", Rule{
-		Title: "The broker is not proven empty", Level: Wait, Firm: true,
+		Title: "The broker is not proven empty", Level: Wait, Unwaivable: true,
 		Remedy: "It is never stopped or unregistered until both the metadata and its own disks show nothing.",
 	})
 	CodeStillRunning = Define("still-running", Rule{
-		Title: "The broker is still running", Level: Wait, Firm: true,
+		Title: "The broker is still running", Level: Wait, Unwaivable: true,
 		Remedy: "Stop it, and keep it from being started again. Kafka would leave it running, cut off from the cluster.",
 	})
 	CodeStopUnconfirmed = Define("stop-unconfirmed", Rule{
@@ -27,7 +27,7 @@ var (
 		Remedy: "Stop its process. If its machine is gone for good, say so with --waive stop-unconfirmed:ID.",
 	})
 	CodeFixedVoter = Define("fixed-voter", Rule{
-		Title: "The broker is a controller that cannot leave the quorum", Level: Refuse, Firm: true,
+		Title: "The broker is a controller that cannot leave the quorum", Level: Refuse, Unwaivable: true,
 		Remedy: "Use --drain-only, which leaves the node running as a controller.",
 	})
 	CodeQuorumTolerance = Define("quorum-tolerance", Rule{

@@ -11,8 +11,8 @@ type Phase string
 
 // The phases.
 const (
-	// Settled clusters run one release, and are finalized at it.
-	Settled Phase = "settled"
+	// NoUpgrade clusters run one release, and are finalized at it.
+	NoUpgrade Phase = "settled"
 	// Rolling clusters have nodes on more than one release.
 	Rolling Phase = "rolling"
 	// Rolled clusters run one release, and are finalized at an older one.
@@ -139,7 +139,7 @@ func (u *UpgradeStatus) phase(s *ops.Snapshot) Phase {
 	case u.Unfinalized:
 		return Rolled
 	}
-	return Settled
+	return NoUpgrade
 }
 
 func (u *UpgradeStatus) findOldest(s *ops.Snapshot) {

@@ -4,6 +4,8 @@ import (
 	"strconv"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 // Change is the net effect of a run on one thing.
@@ -16,10 +18,10 @@ type Change struct {
 
 // NetChanges returns what a run changed, from each subject's earliest value to
 // its latest. The throttles that it set and restored by itself are left out.
-func NetChanges(h *History) []Change {
+func NetChanges(h *engine.History) []Change {
 	var changes []Change
 	for first, last := range h.Changes() {
-		if config, isConfig := first.Action.(ops.SetConfig); isConfig && isOwnThrottle(h, config) {
+		if config, isConfig := first.Action.(ops.SetConfig); isConfig && replicas.IsOwnThrottle(h, config) {
 			continue
 		}
 		change := Change{Subject: first.Action.Subject(), Outcome: string(last.Outcome)}

@@ -8,6 +8,8 @@ import (
 
 	"kops/ops"
 	"kops/plans/retention"
+	"kops/runbooks/engine"
+	"kops/runbooks/settings"
 )
 
 // weekOfOrders has 168 records in each partition. With hourlyRecords, they are an hour apart.
@@ -52,19 +54,19 @@ func newConfigBench(t *testing.T) configBench {
 	return withRecords(newBench(t, parseCluster(t, weekOfOrders)))
 }
 
-func (b configBench) plan(step time.Duration, resource ops.Resource, words ...string) Configure {
+func (b configBench) plan(step time.Duration, resource ops.Resource, words ...string) settings.Configure {
 	b.t.Helper()
 	assignments, err := retention.ParseAssignments(words)
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	request := ConfigRequest{Title: "test", Resources: []ops.Resource{resource}, Assignments: assignments, Step: step}
+	request := settings.ConfigRequest{Title: "test", Resources: []ops.Resource{resource}, Assignments: assignments, Step: step}
 	// The simulator does not describe every key as a broker would, so only the survey is given the records.
-	plan, refusals, err := PlanConfigure(b.t.Context(), b.Cluster, b.look(), request)
+	plan, refusals, err := settings.PlanConfigure(b.t.Context(), b.Cluster, b.look(), request)
 	if step > 0 {
-		plan, refusals, err = PlanConfigure(b.t.Context(), b.timed, b.look(), request)
+		plan, refusals, err = settings.PlanConfigure(b.t.Context(), b.timed, b.look(), request)
 	} else if err == nil {
-		plan.Resurvey(b.t.Context(), b.timed, b.look())
+		plan = plan.Refresh(b.t.Context(), b.timed, b.look()).(settings.Configure)
 	}
 	if err != nil || len(refusals) > 0 {
 		b.t.Fatal(err, refusals)
@@ -86,17 +88,19 @@ func (b configBench) wantTime(want string) {
 var ordersTopic = ops.OfTopic("orders")
 
 func TestConfigureSurvivesCrashes(t *testing.T) {
-	for name, begin := range map[string]func(configBench) *Run{
-		"stages": func(b configBench) *Run {
+	for name, begin := range map[string]func(configBench) *engine.Run{
+		"stages": func(b configBench) *engine.Run {
 			return b.newRun(b.plan(48*time.Hour, ordersTopic, "retention.ms=2d", "segment.ms=1h"))
 		},
-		"defaults": func(b configBench) *Run {
+		"defaults": func(b configBench) *engine.Run {
 			return b.newRun(b.plan(0, ops.Resource{Type: ops.DefaultsResource}, "log.retention.ms=2d"))
 		},
-		"undo": func(b configBench) *Run { return b.undo(b.run(b.plan(0, ops.OfTopic("clicks"), "retention.ms=9d"))) },
+		"undo": func(b configBench) *engine.Run {
+			return b.undo(b.run(b.plan(0, ops.OfTopic("clicks"), "retention.ms=9d")))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sweep(t, sweepCase{seed: parseCluster(t, weekOfOrders), begin: func(b *bench) *Run { return begin(withRecords(b)) }})
+			sweep(t, sweepCase{seed: parseCluster(t, weekOfOrders), begin: func(b *bench) *engine.Run { return begin(withRecords(b)) }})
 		})
 	}
 }
@@ -116,17 +120,17 @@ func TestEachStageAndResumeJudgesReaders(t *testing.T) {
 	b := newConfigBench(t)
 	run, began := b.newRun(b.plan(48*time.Hour, ordersTopic, "retention.ms=1d")), b.Now()
 	b.After(7*time.Minute, func() { b.rewindBilling(100) })
-	if ending := b.drive(t.Context(), run, Refused); !hasCode(ending.Findings, retention.CodeUnread) || b.Now().Sub(began) < 10*time.Minute {
+	if ending := b.drive(t.Context(), run, engine.Refused); !hasCode(ending.Findings, retention.CodeUnread) || b.Now().Sub(began) < 10*time.Minute {
 		t.Fatalf("after %s the run ended %+v", b.Now().Sub(began), ending)
 	}
 	b.wantTime("259200000")
 	run = b.reopen(run)
-	b.drive(t.Context(), run, Refused)
+	b.drive(t.Context(), run, engine.Refused)
 	b.wantTime("259200000")
 	run = b.reopen(run)
-	b.drive(t.Context(), run, Done, Waiver{retention.CodeUnread, "billing"})
+	b.drive(t.Context(), run, engine.Done, engine.Waiver{Code: retention.CodeUnread, Subject: "billing"})
 	b.wantTime("86400000")
-	b.drive(t.Context(), b.undo(run), Done)
+	b.drive(t.Context(), b.undo(run), engine.Done)
 	b.wantTime("")
 }
 
@@ -137,7 +141,7 @@ func TestAnOldPlanAssumesTheCutHasMovedOn(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.wantRefusal(plan, retention.CodeUnread)
-	plan.Resurvey(t.Context(), b.timed, b.look())
+	plan = plan.Refresh(t.Context(), b.timed, b.look()).(settings.Configure)
 	if lost := plan.Assess(b.look()).Losses[0].Records; lost != 149 {
 		t.Fatalf("five hours on, %d records are lost, want 149", lost)
 	}
@@ -146,28 +150,28 @@ func TestAnOldPlanAssumesTheCutHasMovedOn(t *testing.T) {
 
 func TestAPlanNeverCutsMoreThanItShowed(t *testing.T) {
 	defaults := ops.Resource{Type: ops.DefaultsResource}
-	for name, stale := range map[string]func(configBench) Configure{
-		"a new topic inherits": func(b configBench) Configure {
+	for name, stale := range map[string]func(configBench) settings.Configure{
+		"a new topic inherits": func(b configBench) settings.Configure {
 			defer b.AddTopic("fresh", nil, 1000, ids("1,2"))
 			return b.plan(0, defaults, "log.retention.ms=2d")
 		},
-		"a rise has become a fall": func(b configBench) Configure {
+		"a rise has become a fall": func(b configBench) settings.Configure {
 			defer b.meddle(ops.SetConfig{Resource: defaults, Key: "log.retention.ms", To: new("-1")})
 			return b.plan(0, ordersTopic, "retention.ms=9d")
 		},
-		"the stages dip below the end": func(b configBench) Configure {
+		"the stages dip below the end": func(b configBench) settings.Configure {
 			plan := b.plan(24*time.Hour, ordersTopic, "retention.ms=2d")
 			plan.Changes[0].To = new("432000000")
 			return plan
 		},
-		"the topic is another": func(b configBench) Configure {
+		"the topic is another": func(b configBench) settings.Configure {
 			defer func() { b.look().Topic("orders").ID = "third" }()
 			return b.plan(0, ordersTopic, "retention.ms=2d")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newConfigBench(t)
-			b.wantRefusal(stale(b), CodeUnpreviewedLoss)
+			b.wantRefusal(stale(b), settings.CodeUnpreviewedLoss)
 		})
 	}
 }
@@ -187,8 +191,8 @@ func TestAddingDeleteInStagesBeginsAtTheOldestRecord(t *testing.T) {
 	b := newConfigBench(t)
 	b.meddle(ops.SetConfig{Resource: ordersTopic, Key: ops.PolicyKey, To: new("compact")}, ops.SetConfig{Resource: ordersTopic, Key: ops.TimeKey, To: new("86400000")})
 	var limits []string
-	b.onEvent = func(event Event) {
-		if event.Type == EventResult {
+	b.onEvent = func(event engine.Event) {
+		if event.Type == engine.EventResult {
 			limits = append(limits, retention.Human(ops.TimeKey, b.look().Topic("orders").Configs[ops.TimeKey]))
 		}
 	}
@@ -200,7 +204,7 @@ func TestAddingDeleteInStagesBeginsAtTheOldestRecord(t *testing.T) {
 
 func TestManyTopicsShareSearchesAndOneBatch(t *testing.T) {
 	b := newConfigBench(t)
-	request := ConfigRequest{Assignments: []retention.Assignment{{Key: ops.TimeKey, Value: new("1d")}}}
+	request := settings.ConfigRequest{Assignments: []retention.Assignment{{Key: ops.TimeKey, Value: new("1d")}}}
 	for i := range ops.BrokerID(500) {
 		b.AddTopic("bulk-"+i.String(), nil, 1000, ids("1,2"))
 		request.Resources = append(request.Resources, ops.OfTopic("bulk-"+i.String()))
@@ -208,12 +212,12 @@ func TestManyTopicsShareSearchesAndOneBatch(t *testing.T) {
 	for _, partition := range b.look().Partitions() {
 		partition.EndOffset = 168
 	}
-	plan, _, err := PlanConfigure(t.Context(), b.timed, b.look(), request)
+	plan, _, err := settings.PlanConfigure(t.Context(), b.timed, b.look(), request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	b.run(plan)
-	intents := slices.DeleteFunc(b.events, func(event Event) bool { return event.Type != EventIntent })
+	intents := slices.DeleteFunc(b.events, func(event engine.Event) bool { return event.Type != engine.EventIntent })
 	if len(intents) != 1 || len(intents[0].Actions) != 500 || b.timed.searches > 12 {
 		t.Fatalf("it took %d batches and %d searches", len(intents), b.timed.searches)
 	}
@@ -242,12 +246,12 @@ func TestEachTopicHasItsOwnResult(t *testing.T) {
 	plan.Changes = append(plan.Changes, b.plan(0, ops.OfTopic("clicks"), "segment.ms=1h").Changes...)
 	b.engine.Cluster = rejecting{b.Cluster, ops.OfTopic("clicks")}
 	run := b.newRun(plan)
-	b.drive(t.Context(), run, Failed)
+	b.drive(t.Context(), run, engine.Failed)
 	results, err := plan.Results(t.Context(), b.Cluster, run.History())
-	if want := []ConfigResult{{ops.OfTopic("clicks"), false, "rejected: denied"}, {ordersTopic, true, "changed"}}; err != nil || !slices.Equal(results, want) {
+	if want := []settings.ConfigResult{{Resource: ops.OfTopic("clicks"), Holds: false, Detail: "rejected: denied"}, {Resource: ordersTopic, Holds: true, Detail: "changed"}}; err != nil || !slices.Equal(results, want) {
 		t.Fatalf("the results are %+v (%v), want %+v", results, err, want)
 	}
-	b.drive(t.Context(), b.undo(run), Done)
+	b.drive(t.Context(), b.undo(run), engine.Done)
 	b.wantState(before)
 }
 

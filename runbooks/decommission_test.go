@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/nodes"
+	"kops/runbooks/replicas"
 )
 
 const fiveBrokers = `{"version": 1, "cluster_id": "test",
@@ -15,12 +18,12 @@ const fiveBrokers = `{"version": 1, "cluster_id": "test",
     {"id": 0, "replicas": [4, 1, 2], "size_bytes": 1000000000}, {"id": 1, "replicas": [5, 4, 3], "size_bytes": 1000000000},
     {"id": 2, "replicas": [1, 2, 3], "size_bytes": 1000000000}, {"id": 3, "replicas": [2, 3, 4], "size_bytes": 1000000000}]}]}`
 
-var stopHook = Hooks{Commands: map[ops.HookName]string{ops.HookStop: "stop"}}
+var stopHook = engine.Hooks{Commands: map[ops.HookName]string{ops.HookStop: "stop"}}
 
-func (b *bench) planDecommission(leaving string, options Decommission) Decommission {
+func (b *bench) planDecommission(leaving string, options nodes.Decommission) nodes.Decommission {
 	b.t.Helper()
-	options.Pace = Pace{Throttle: DefaultThrottle}
-	plan, refusals, err := PlanDecommission(b.look(), options, ids(leaving))
+	options.Pace = replicas.Pace{Throttle: replicas.DefaultThrottle}
+	plan, refusals, err := nodes.PlanDecommission(b.look(), options, ids(leaving))
 	if err != nil || len(refusals) > 0 {
 		b.t.Fatalf("planning gave %v and %+v", err, refusals)
 	}
@@ -58,14 +61,14 @@ func TestDecommissionHandsOffDrainsStopsAndUnregisters(t *testing.T) {
 		b := newBench(t, parseCluster(t, fiveBrokers))
 		b.watchStops()
 		before := throttlesOf(b.look())
-		b.onEvent = func(Event) {
+		b.onEvent = func(engine.Event) {
 			for _, moving := range ops.MovesInProgress(b.look()) {
 				if leader := moving.Lookup(b.look()).Leader; slices.Contains(ids(leaving), leader) || !b.look().Broker(4).Cordoned {
 					t.Errorf("%s is copied from broker %d, or before the cordon", moving.TopicPartition, leader)
 				}
 			}
 		}
-		b.run(b.planDecommission(leaving, Decommission{Hooks: stopHook}))
+		b.run(b.planDecommission(leaving, nodes.Decommission{Hooks: stopHook}))
 		b.wantGone(leaving)
 		b.wantThrottles(before)
 	}
@@ -74,15 +77,15 @@ func TestDecommissionHandsOffDrainsStopsAndUnregisters(t *testing.T) {
 func TestDecommissionSurvivesACrashAnywhere(t *testing.T) {
 	dynamic := fiveBrokersWith(`"features": {"metadata.version": 30, "kraft.version": 1},
 	  "quorum": {"leader": 4, "voters": [{"id": 1}, {"id": 2}, {"id": 3}, {"id": 4}]}`)
-	sweep(t, sweepCase{seed: parseCluster(t, dynamic), begin: func(b *bench) *Run {
+	sweep(t, sweepCase{seed: parseCluster(t, dynamic), begin: func(b *bench) *engine.Run {
 		b.watchStops()
-		return b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook}))
+		return b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
 	}})
 }
 
 func TestElectionsSurviveACrashAnywhere(t *testing.T) {
-	sweep(t, sweepCase{seed: parseCluster(t, fiveBrokers), begin: func(b *bench) *Run {
-		plan, _ := PlanElections(b.look(), func(ops.TopicPartition) bool { return true }, ids("4,5"))
+	sweep(t, sweepCase{seed: parseCluster(t, fiveBrokers), begin: func(b *bench) *engine.Run {
+		plan, _ := replicas.PlanElections(b.look(), func(ops.TopicPartition) bool { return true }, ids("4,5"))
 		return b.newRun(plan)
 	}})
 }
@@ -93,13 +96,13 @@ func TestReplicasThatLandAtAnyMomentAreMovedToo(t *testing.T) {
 		b := newBench(t, parseCluster(t, uncordonable))
 		b.watchStops()
 		before := throttlesOf(b.look())
-		b.onEvent = func(event Event) {
-			if event.Type == EventStep && event.Step == step {
+		b.onEvent = func(event engine.Event) {
+			if event.Type == engine.EventStep && event.Step == step {
 				b.AddTopic("late", nil, 1e9, ids("4,1"))
 			}
 		}
-		b.run(b.planDecommission("4", Decommission{Hooks: stopHook}))
-		if b.wantGone("4"); !b.saw(EventWarning, CodeAmended) {
+		b.run(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+		if b.wantGone("4"); !b.saw(engine.EventWarning, nodes.CodeAmended) {
 			t.Errorf("at %s, no amendment was reported", step)
 		}
 		b.wantThrottles(before)
@@ -127,7 +130,7 @@ func TestADeadBrokerIsDecommissionedWithoutItsHook(t *testing.T) {
 		t.Errorf("ran: %s", action)
 		return ops.HookEnd{}, false
 	}
-	b.run(b.planDecommission("4", Decommission{Hooks: stopHook}))
+	b.run(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
 	b.wantGone("4")
 }
 
@@ -135,7 +138,7 @@ func TestAnOnlyCopyOnADeadBrokerBlocks(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
 	b.AddTopic("lone", nil, 1, ids("4"))
 	b.StopBroker(4)
-	_, refusals, _ := PlanDecommission(b.look(), Decommission{}, ids("4"))
+	_, refusals, _ := nodes.PlanDecommission(b.look(), nodes.Decommission{}, ids("4"))
 	if !slices.ContainsFunc(refusals, func(f ops.Finding) bool { return f.Subject == "lone-0" }) {
 		t.Errorf("the refusal is %+v", refusals)
 	}
@@ -150,23 +153,23 @@ func TestDecommissionPreflight(t *testing.T) {
 		ops.CodeQuorumTolerance: voters("1", `{"id": 1}, {"id": 2}, {"id": 4}`),
 		ops.CodeNoQuorum:        voters("1", `{"id": 1}, {"id": 2, "lagging": true}, {"id": 4}`),
 		ops.CodeHiddenTopics:    fiveBrokersWith(`"hidden_topics": [{"name": "secret", "brokers": [4]}]`),
-		CodeTooFewBrokers:       fiveBrokersWith(`"broker_defaults": {"default.replication.factor": "5"}`),
+		nodes.CodeTooFewBrokers: fiveBrokersWith(`"broker_defaults": {"default.replication.factor": "5"}`),
 		ops.CodeBrokerDown:      strings.Replace(fiveBrokers, `{"id": 5}`, `{"id": 5, "down": true}`, 1),
 		ops.CodeFewerRacks:      strings.Replace(fiveBrokers, `{"id": 4}`, `{"id": 4, "rack": "last"}`, 1),
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			b := newBench(t, parseCluster(t, cluster))
-			b.wantRefusal(b.planDecommission("4", Decommission{}), code)
+			b.wantRefusal(b.planDecommission("4", nodes.Decommission{}), code)
 		})
 	}
 	t.Run("the replica ceiling", func(t *testing.T) {
 		b := newBench(t, parseCluster(t, fiveBrokers))
 		b.AddTopic("wide", nil, 1, slices.Repeat([][]ops.BrokerID{ids("1,2,3,4"), ids("1,2,3,5"), ids("5,4,1,2")}, 1400)...)
-		b.wantRefusal(b.planDecommission("4", Decommission{}), ops.CodeTooManyReplicas)
+		b.wantRefusal(b.planDecommission("4", nodes.Decommission{}), ops.CodeTooManyReplicas)
 	})
 	t.Run("a static voter can be drained", func(t *testing.T) {
 		b := newBench(t, parseCluster(t, voters("0", `{"id": 1}, {"id": 2}, {"id": 4}`)))
-		if b.run(b.planDecommission("4", Decommission{DrainOnly: true})); ops.Usage(b.look())[4].Replicas > 0 || !b.look().IsUp(4) {
+		if b.run(b.planDecommission("4", nodes.Decommission{DrainOnly: true})); ops.Usage(b.look())[4].Replicas > 0 || !b.look().IsUp(4) {
 			t.Error("want broker 4 up and empty")
 		}
 	})
@@ -175,51 +178,51 @@ func TestDecommissionPreflight(t *testing.T) {
 func TestUnattendedItWaitsForTheOperatorToStopTheBroker(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
 	b.engine.Attended = false
-	run := b.newRun(b.planDecommission("4", Decommission{}))
-	if ending := b.drive(t.Context(), run, Paused); !strings.Contains(ending.Reason, "stop broker 4") || !b.look().IsUp(4) {
+	run := b.newRun(b.planDecommission("4", nodes.Decommission{}))
+	if ending := b.drive(t.Context(), run, engine.Paused); !strings.Contains(ending.Reason, "stop broker 4") || !b.look().IsUp(4) {
 		t.Fatalf("the reason is %q", ending.Reason)
 	}
 	b.StopBroker(4)
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 	b.wantGone("4")
 }
 
 func TestAStopHookThatDoesNothingIsCaught(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
 	b.Misbehave = func(ops.HookAction) (ops.HookEnd, bool) { return ops.HookEnd{Outcome: ops.HookSucceeded}, true }
-	run := b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook}))
-	if ending := b.drive(t.Context(), run, Failed); !strings.Contains(ending.Reason, "did not go down") || b.look().Broker(4) == nil {
+	run := b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+	if ending := b.drive(t.Context(), run, engine.Failed); !strings.Contains(ending.Reason, "did not go down") || b.look().Broker(4) == nil {
 		t.Fatalf("the reason is %q", ending.Reason)
 	}
 	b.Misbehave = nil
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 	b.wantGone("4")
 }
 
 func TestUndoBeforeTheStopUncordonsAndMovesBack(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
 	before := b.state()
-	b.drive(t.Context(), b.undo(b.run(b.planDecommission("4,5", Decommission{DrainOnly: true}))), Done)
+	b.drive(t.Context(), b.undo(b.run(b.planDecommission("4,5", nodes.Decommission{DrainOnly: true}))), engine.Done)
 	b.wantState(before)
 
-	run := b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook}))
-	b.drive(b.interruptAfter(5*time.Second), run, Interrupted)
+	run := b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+	b.drive(b.interruptAfter(5*time.Second), run, engine.Interrupted)
 	run = b.reopen(run)
 	run.Abort()
-	if b.drive(t.Context(), run, Aborted); b.look().Broker(4).Cordoned {
+	if b.drive(t.Context(), run, engine.Aborted); b.look().Broker(4).Cordoned {
 		t.Error("the abort left the cordon")
 	}
-	b.drive(t.Context(), b.undo(run), Done)
+	b.drive(t.Context(), b.undo(run), engine.Done)
 	b.wantState(before)
 
-	if _, err := PlanUndo(t.Context(), b.Cluster, b.reopen(b.run(b.planDecommission("4", Decommission{}))), Pace{}); err == nil {
+	if _, err := PlanUndo(t.Context(), b.Cluster, b.reopen(b.run(b.planDecommission("4", nodes.Decommission{}))), replicas.Pace{}); err == nil {
 		t.Error("an undo was planned onto a broker that is gone")
 	}
 }
 
 func TestAReplacementTakesTheReplicas(t *testing.T) {
 	b := newBench(t, parseCluster(t, strings.Replace(fiveBrokers, `{"id": 5}`, `{"id": 5}, {"id": 7}`, 1)))
-	if b.run(b.planDecommission("4", Decommission{ReplaceWith: ids("7")})); ops.Usage(b.look())[7].Replicas != 3 {
+	if b.run(b.planDecommission("4", nodes.Decommission{ReplaceWith: ids("7")})); ops.Usage(b.look())[7].Replicas != 3 {
 		t.Errorf("the brokers hold %v", ops.Usage(b.look()))
 	}
 }
@@ -227,32 +230,32 @@ func TestAReplacementTakesTheReplicas(t *testing.T) {
 func TestADrainDoesNotFillOneDiskToSaveTime(t *testing.T) {
 	b := newBench(t, parseCluster(t, `{"version": 1, "brokers": [{"id": 1}, {"id": 2}, {"id": 3}]}`))
 	b.AddTopic("t", nil, 1e9, slices.Repeat([][]ops.BrokerID{ids("1"), ids("2")}, 20)...)
-	if b.run(b.planDecommission("1", Decommission{})); ops.Usage(b.look())[2].Replicas != 20 {
+	if b.run(b.planDecommission("1", nodes.Decommission{})); ops.Usage(b.look())[2].Replicas != 20 {
 		t.Errorf("the brokers hold %v", ops.Usage(b.look()))
 	}
 }
 
 func TestABrokerThatWasDownAtItsStopAndReturnsIsStopped(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
-	b.onEvent = func(event Event) {
+	b.onEvent = func(event engine.Event) {
 		switch {
-		case event.Type != EventStep:
+		case event.Type != engine.EventStep:
 		case event.Step == "stop-4":
 			b.StopBroker(4)
 		case event.Step == "unregister":
 			b.StartBroker(4)
 		}
 	}
-	b.run(b.planDecommission("4", Decommission{Hooks: stopHook}))
+	b.run(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
 	b.wantGone("4")
 }
 
 func TestAnAbortWaitsForAStopThatOutlivedACrash(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
-	run := b.crashAt(b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook})), func(event Event) bool { return event.Type == EventResult && event.Step == "stop-4" })
+	run := b.crashAt(b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), func(event engine.Event) bool { return event.Type == engine.EventResult && event.Step == "stop-4" })
 	run.Abort()
-	b.drive(t.Context(), run, Aborted)
-	if _, err := PlanUndo(t.Context(), b.Cluster, b.reopen(run), Pace{}); err == nil {
+	b.drive(t.Context(), run, engine.Aborted)
+	if _, err := PlanUndo(t.Context(), b.Cluster, b.reopen(run), replicas.Pace{}); err == nil {
 		t.Error("an undo was planned onto a broker that is being stopped")
 	}
 }
@@ -260,15 +263,15 @@ func TestAnAbortWaitsForAStopThatOutlivedACrash(t *testing.T) {
 func TestATopicThatIsCreatedAgainMidDrainHasAPastOfItsOwn(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokersWith(`"features": {"metadata.version": 25}`)))
 	b.AddTopic("again", ops.Configs{ops.LeaderReplicasKey: "*"}, 1e9, ids("1,2,4"))
-	b.onEvent = func(event Event) {
-		if event.Type == EventStep && event.Step == "prove-empty" {
+	b.onEvent = func(event engine.Event) {
+		if event.Type == engine.EventStep && event.Step == "prove-empty" {
 			b.DeleteTopic("again")
 			b.AddTopic("again", ops.Configs{ops.FollowerReplicasKey: "0:9"}, 1e9, ids("3,4"))
 		}
 	}
-	run := b.run(b.planDecommission("4", Decommission{DrainOnly: true}))
+	run := b.run(b.planDecommission("4", nodes.Decommission{DrainOnly: true}))
 	b.onEvent = nil
-	b.drive(t.Context(), b.undo(run), Done, Waiver{ops.CodeLeftoverThrottle, "again"})
+	b.drive(t.Context(), b.undo(run), engine.Done, engine.Waiver{Code: ops.CodeLeftoverThrottle, Subject: "again"})
 	b.wantReplicas("again-0", "3,4")
 	if configs := b.look().Topic("again").Configs; len(configs) != 1 || configs[ops.FollowerReplicasKey] != "0:9" {
 		t.Errorf("the new topic has %v", configs)
@@ -277,14 +280,14 @@ func TestATopicThatIsCreatedAgainMidDrainHasAPastOfItsOwn(t *testing.T) {
 
 func TestAnAmendmentWaitsForARackThatIsDown(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
-	b.onEvent = func(event Event) {
-		if event.Type == EventStep && event.Step == "prove-empty" {
+	b.onEvent = func(event engine.Event) {
+		if event.Type == engine.EventStep && event.Step == "prove-empty" {
 			b.AddTopic("late", nil, 1e9, ids("4,5,6"))
 			b.StopBroker(3)
 			b.After(time.Minute, func() { b.StartBroker(3) })
 		}
 	}
-	if b.run(b.planDecommission("6", Decommission{DrainOnly: true})); !slices.Contains(b.partition("late-0").Replicas, 3) {
+	if b.run(b.planDecommission("6", nodes.Decommission{DrainOnly: true})); !slices.Contains(b.partition("late-0").Replicas, 3) {
 		t.Errorf("late-0 is on %v", b.partition("late-0").Replicas)
 	}
 }

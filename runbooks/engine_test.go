@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
+	"kops/runbooks/settings"
 )
 
 // impaired is a cluster with faults that the simulator does not have.
@@ -47,15 +50,15 @@ func TestTheEngineChangesNothingOnAClusterThatItCannotTrust(t *testing.T) {
 	for code, c := range map[ops.Code]struct {
 		cluster impaired
 		real    bool
-		want    State
+		want    engine.State
 	}{
-		CodeLockUnavailable:  {impaired{lockErr: errors.New("no coordinator"), answers: -1}, false, Refused},
-		ops.CodeUnchecked:    {impaired{answers: 1}, false, Paused},
-		ops.CodeWrongCluster: {impaired{answers: -1}, true, Refused},
+		engine.CodeLockUnavailable: {impaired{lockErr: errors.New("no coordinator"), answers: -1}, false, engine.Refused},
+		ops.CodeUnchecked:          {impaired{answers: 1}, false, engine.Paused},
+		ops.CodeWrongCluster:       {impaired{answers: -1}, true, engine.Refused},
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			b := newBench(t, parseCluster(t, fourBrokers))
-			before, run := b.state(), b.newRun(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "4,2,3")}})
+			before, run := b.state(), b.newRun(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "4,2,3")}})
 			c.cluster.Cluster = b.Cluster
 			b.engine.Cluster, b.engine.Simulated, b.engine.StallTimeout = &c.cluster, !c.real, time.Minute
 			if ending := b.drive(t.Context(), run, c.want); !blocks(ending.Findings, code) {
@@ -70,7 +73,7 @@ func TestADryRunThatDoesNotFinishIsARefusal(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	run := b.newRun(b.planRestart(splitHooks, "", false))
 	b.breakHook(ops.HookStop, 1, ops.HookFailed)
-	if review, err := Rehearse(t.Context(), run, b.Cluster, nil); err != nil || !review.Refused || !blocks(review.Findings, CodeRehearsalFailed) {
+	if review, err := engine.Rehearse(t.Context(), run, b.Cluster, nil); err != nil || !review.Refused || !blocks(review.Findings, engine.CodeRehearsalFailed) {
 		t.Errorf("got %+v and %v", review, err)
 	}
 }
@@ -80,10 +83,12 @@ func TestAWindowCannotBeRunAsAPlan(t *testing.T) {
 }
 
 func TestASettingThatTheBrokersDoNotValidateBlocks(t *testing.T) {
-	change := Configure{Changes: []ops.SetConfig{{Resource: ops.OfTopic("orders"), Key: "segment.ms", To: new("1")}}}
-	for outcome, code := range map[ops.Outcome]ops.Code{ops.Rejected: CodeConfigRejected, ops.Unknown: ops.CodeUnchecked} {
-		if findings := change.Validate(t.Context(), &impaired{validation: outcome}); !blocks(findings, code) {
+	change := settings.Configure{Changes: []ops.SetConfig{{Resource: ops.OfTopic("orders"), Key: "segment.ms", To: new("1")}}}
+	for outcome, code := range map[ops.Outcome]ops.Code{ops.Rejected: settings.CodeConfigRejected, ops.Unknown: ops.CodeUnchecked} {
+		if findings, _ := change.CheckLive(t.Context(), &impaired{validation: outcome}, engine.Review{Actions: 1}); !blocks(findings, code) {
 			t.Errorf("%v gave %+v", outcome, findings)
 		}
 	}
 }
+
+func (c *impaired) Live() ops.Live { return c }

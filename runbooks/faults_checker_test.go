@@ -269,7 +269,7 @@ func TestTheCheckerCatchesEachKindOfHarm(t *testing.T) {
 	rate := ops.SetConfig{Resource: ops.OfBroker(4), Key: ops.FollowerRateKey, To: new("1000")}
 	list := ops.SetConfig{Resource: ops.OfTopic("orders"), Key: ops.FollowerReplicasKey, To: new("0:4")}
 	copying := move("orders-0", "1,2,3", "1,2,4")
-	cancel := cancellations([]ops.Move{copying})[0]
+	cancel := cancelsOf([]ops.Move{copying})[0]
 	respaced := ops.SetConfig{Resource: list.Resource, Key: ops.LeaderReplicasKey, To: new("0:1,2:3")}
 	for want, actions := range map[string][]ops.Action{
 		"": {rate, list, copying, copying, cancel, list.Inverse(), rate.Inverse(), stop(1), stop(101)},

@@ -11,6 +11,7 @@ import (
 
 	"kops/ops"
 	"kops/ops/sim"
+	"kops/runbooks/nodes"
 )
 
 // longestReadLag is less than any operator takes to begin another sitting.
@@ -142,7 +143,7 @@ func (f *faultyCluster) killNode() {
 // freezeNode favours the nodes that kops is at work on.
 func (f *faultyCluster) freezeNode() {
 	s := f.truth()
-	id := pick(f.random, append(idsOf(s.Nodes()), append(slices.Sorted(maps.Keys(f.check.leaving)), leavingBroker)...)...)
+	id := pick(f.random, append(nodes.Decommission{Nodes: s.Nodes()}.Leaving(), append(slices.Sorted(maps.Keys(f.check.leaving)), leavingBroker)...)...)
 	if !isRunning(s, id) || f.IsHalted(id) || len(liveBrokers(s)) <= 4 {
 		return
 	}
@@ -212,7 +213,7 @@ func (f *faultyCluster) cancelMove() {
 		f.logf("FAULT another tool cancels the move of %s", chosen.TopicPartition)
 		f.missed = true
 		f.check.allowAgain(fmt.Sprintf("copy %s ", chosen.TopicPartition))
-		f.Cluster.Apply(context.Background(), cancellations([]ops.Move{chosen}))
+		f.Cluster.Apply(context.Background(), cancelsOf([]ops.Move{chosen}))
 	}
 }
 
@@ -236,7 +237,7 @@ func (f *faultyCluster) joinGroup() {
 
 func (f *faultyCluster) takeLock() {
 	f.logf("FAULT another operator has the lock")
-	other := &ops.LockHolder{Seat: "other"}
+	other := &ops.LockHolder{RunID: "other"}
 	f.GiveLockTo(other)
 	f.After(f.outage(), func() {
 		if f.truth().Lock == other {

@@ -12,6 +12,12 @@ import (
 	"kops/ops/sim"
 	"kops/plans/offsets"
 	"kops/plans/retention"
+	"kops/runbooks/engine"
+	"kops/runbooks/groups"
+	"kops/runbooks/nodes"
+	"kops/runbooks/replicas"
+	"kops/runbooks/settings"
+	"kops/runbooks/topics"
 )
 
 // scenario is a procedure to take through a storm.
@@ -21,9 +27,9 @@ type scenario struct {
 	lasts time.Duration
 	// shape, if set, changes the cluster that the run begins on.
 	shape func(*ops.Snapshot, *rand.Rand)
-	plan  func(*operator) (Procedure, error)
+	plan  func(*operator) (engine.Procedure, error)
 	// missed says what a run that is done has failed to do.
-	missed func(*operator, Procedure) string
+	missed func(*operator, engine.Procedure) string
 }
 
 func (s scenario) restarts() bool {
@@ -37,7 +43,7 @@ var scenarios = []scenario{
 	{"drain", 4 * time.Minute, nil, planLeaving(true), missedLeaving},
 	{"restart", 8 * time.Minute, maybeZooKeeper, planRandomRestart(false, nil), missedRestarts},
 	{"restart by rack", 6 * time.Minute, nil, planRandomRestart(true, nil), missedRestarts},
-	{"upgrade roll", 10 * time.Minute, runRelease("4.0"), planRandomRestart(false, &Upgrade{Version: "4.3"}), missedRestarts},
+	{"upgrade roll", 10 * time.Minute, runRelease("4.0"), planRandomRestart(false, &nodes.Upgrade{Version: "4.3"}), missedRestarts},
 	{"upgrade finalize", 20 * time.Second, runRelease("4.3"), planFinalization, missedFinalization},
 	{"elect-leaders", 20 * time.Second, nil, planDemotion, missedDemotion},
 	{"reset-offsets", 40 * time.Second, nil, planShift, missedShift},
@@ -60,7 +66,7 @@ func randomCluster(random *rand.Rand, shape func(*ops.Snapshot, *rand.Rand)) *op
 		}}},
 	}
 	for id := range ops.BrokerID(6) {
-		configs := pick(random, nil, nil, ops.Configs{ops.LeaderRateKey: "7000000"}, ops.Configs{ops.FollowerRateKey: *DefaultThrottle.Value()})
+		configs := pick(random, nil, nil, ops.Configs{ops.LeaderRateKey: "7000000"}, ops.Configs{ops.FollowerRateKey: *replicas.DefaultThrottle.Value()})
 		s.Brokers = append(s.Brokers, ops.Broker{
 			ID: id + 1, Rack: string(rune('a' + id%3)), Configs: configs, MaxMetadataVersion: level, LogDirs: []ops.LogDir{{Path: "/a", TotalBytes: 1e12}, {Path: "/b", TotalBytes: 2e12}},
 		})
@@ -111,8 +117,8 @@ func acrossRacks(random *rand.Rand) (replicas []ops.BrokerID) {
 	return replicas
 }
 
-func (o *operator) randomPace() Pace {
-	return Pace{Throttle: DefaultThrottle, MaxMoves: pick(o.random, 0, 1)}
+func (o *operator) randomPace() replicas.Pace {
+	return replicas.Pace{Throttle: replicas.DefaultThrottle, MaxMoves: pick(o.random, 0, 1)}
 }
 
 func refusedBy(findings []ops.Finding, err error) error {
@@ -122,8 +128,8 @@ func refusedBy(findings []ops.Finding, err error) error {
 	return err
 }
 
-func planRandomMoves(o *operator) (Procedure, error) {
-	plan := Reassign{Pace: o.randomPace()}
+func planRandomMoves(o *operator) (engine.Procedure, error) {
+	plan := replicas.Reassign{Pace: o.randomPace()}
 	for topic, partition := range o.truth().Partitions() {
 		move := ops.Move{TopicPartition: topic.Key(partition), TopicID: topic.ID, From: partition.Replicas, To: acrossRacks(o.random)}
 		if o.random.IntN(6) == 0 {
@@ -137,8 +143,8 @@ func planRandomMoves(o *operator) (Procedure, error) {
 	return plan, nil
 }
 
-func missedMoves(o *operator, procedure Procedure) string {
-	return missedPlacement(o, procedure.(Reassign).Moves)
+func missedMoves(o *operator, procedure engine.Procedure) string {
+	return missedPlacement(o, procedure.(replicas.Reassign).Moves)
 }
 
 func missedPlacement(o *operator, moves []ops.Move) string {
@@ -151,25 +157,25 @@ func missedPlacement(o *operator, moves []ops.Move) string {
 	return ""
 }
 
-func planLeaving(drainOnly bool) func(*operator) (Procedure, error) {
-	return func(o *operator) (Procedure, error) {
-		options := Decommission{DrainOnly: drainOnly, Pace: o.randomPace(), Hooks: pick(o.random, stopHook, stopHook, Hooks{})}
-		plan, refusals, err := PlanDecommission(o.truth(), options, []ops.BrokerID{leavingBroker})
+func planLeaving(drainOnly bool) func(*operator) (engine.Procedure, error) {
+	return func(o *operator) (engine.Procedure, error) {
+		options := nodes.Decommission{DrainOnly: drainOnly, Pace: o.randomPace(), Hooks: pick(o.random, stopHook, stopHook, engine.Hooks{})}
+		plan, refusals, err := nodes.PlanDecommission(o.truth(), options, []ops.BrokerID{leavingBroker})
 		return plan, refusedBy(refusals, err)
 	}
 }
 
 // missedLeaving passes over the topics that came later, since nothing keeps those off a drained broker before Kafka 4.3.
-func missedLeaving(o *operator, procedure Procedure) string {
+func missedLeaving(o *operator, procedure engine.Procedure) string {
 	for key, partition := range placementOf(o.truth()) {
 		if partition.topicID == key.Topic && slices.Contains(partition.Replicas, leavingBroker) {
 			return fmt.Sprintf("%s is on %v", key, partition.Replicas)
 		}
 	}
-	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered && !procedure.(Decommission).DrainOnly && o.truth().Quorum != nil {
+	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered && !procedure.(nodes.Decommission).DrainOnly && o.truth().Quorum != nil {
 		return "the broker is still registered"
 	}
-	if o.truth().Quorum.Voter(leavingBroker) != nil && !procedure.(Decommission).DrainOnly {
+	if o.truth().Quorum.Voter(leavingBroker) != nil && !procedure.(nodes.Decommission).DrainOnly {
 		return "the node is still a voter"
 	}
 	return ""
@@ -189,28 +195,28 @@ func runRelease(version string) func(*ops.Snapshot, *rand.Rand) {
 	}
 }
 
-func planRandomRestart(byRack bool, upgrade *Upgrade) func(*operator) (Procedure, error) {
-	return func(o *operator) (Procedure, error) {
+func planRandomRestart(byRack bool, upgrade *nodes.Upgrade) func(*operator) (engine.Procedure, error) {
+	return func(o *operator) (engine.Procedure, error) {
 		names := pick(o.random, [][]ops.HookName{{ops.HookStop, ops.HookStart}, {ops.HookStop, ops.HookStart, ops.HookBootID}, {ops.HookRestart}, {ops.HookRestart, ops.HookBootID}, {}}...)
-		plan, nodes := Restart{SettleSeconds: 5}, o.truth().Nodes()
+		plan, chosen := nodes.Restart{SettleSeconds: 5}, o.truth().Nodes()
 		if upgrade != nil {
-			plan.Upgrade, names = &Upgrade{Version: upgrade.Version, Canary: o.random.IntN(2) == 0}, append(names, ops.HookInstall)
+			plan.Upgrade, names = &nodes.Upgrade{Version: upgrade.Version, Canary: o.random.IntN(2) == 0}, append(names, ops.HookInstall)
 		}
 		if !byRack {
-			o.random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-			nodes = nodes[:4]
+			o.random.Shuffle(len(chosen), func(i, j int) { chosen[i], chosen[j] = chosen[j], chosen[i] })
+			chosen = chosen[:4]
 		}
 		plan.Hooks = hooksNamed(names...)
-		return PlanRestart(o.truth(), plan, nodes, byRack), nil
+		return nodes.PlanRestart(o.truth(), plan, chosen, byRack), nil
 	}
 }
 
-func missedRestarts(o *operator, procedure Procedure) string {
-	plan := procedure.(Restart)
+func missedRestarts(o *operator, procedure engine.Procedure) string {
+	plan := procedure.(nodes.Restart)
 	for _, node := range plan.Nodes() {
 		broker, isBroker := brokerIn(o.truth(), node.ID)
 		switch {
-		case !o.worked[fmt.Sprintf("%s hook of %s", plan.stopHook(), node)] && !o.check.died[node.ID]:
+		case !o.worked[fmt.Sprintf("%s hook of %s", stoppingHook(plan), node)] && !o.check.died[node.ID]:
 			return fmt.Sprintf("%s was never restarted", node)
 		case !isRunning(o.truth(), node.ID):
 			return fmt.Sprintf("%s is down", node)
@@ -221,11 +227,11 @@ func missedRestarts(o *operator, procedure Procedure) string {
 	return ""
 }
 
-func planFinalization(o *operator) (Procedure, error) {
-	return PlanFinalize(o.truth(), ops.Release{Major: 4, Minor: 3}, map[string]int16{"group.version": 1})
+func planFinalization(o *operator) (engine.Procedure, error) {
+	return nodes.PlanFinalize(o.truth(), ops.Release{Major: 4, Minor: 3}, map[string]int16{"group.version": 1})
 }
 
-func missedFinalization(o *operator, _ Procedure) string {
+func missedFinalization(o *operator, _ engine.Procedure) string {
 	return differs("the features are", o.truth().Features, "map[group.version:1 metadata.version:30]")
 }
 
@@ -236,15 +242,15 @@ func differs[T any](what string, got T, want string) string {
 	return ""
 }
 
-func planDemotion(o *operator) (Procedure, error) {
-	plan, err := PlanElections(o.truth(), func(ops.TopicPartition) bool { return true }, pick(o.random, nil, ids("1"), ids("2,4")))
+func planDemotion(o *operator) (engine.Procedure, error) {
+	plan, err := replicas.PlanElections(o.truth(), func(ops.TopicPartition) bool { return true }, pick(o.random, nil, ids("1"), ids("2,4")))
 	plan.BatchSize = pick(o.random, 0, 1)
 	return plan, err
 }
 
 // missedDemotion asks for the leaders only where no fault has had a say in them.
-func missedDemotion(o *operator, procedure Procedure) string {
-	plan, now := procedure.(ElectLeaders), placementOf(o.truth())
+func missedDemotion(o *operator, procedure engine.Procedure) string {
+	plan, now := procedure.(replicas.ElectLeaders), placementOf(o.truth())
 	for _, elect := range plan.Elections {
 		if partition := now[elect.TopicPartition]; !o.check.damaged && partition.topicID == elect.Topic && partition.Leader != elect.To {
 			return fmt.Sprintf("%s is led by %d", elect.TopicPartition, partition.Leader)
@@ -253,44 +259,44 @@ func missedDemotion(o *operator, procedure Procedure) string {
 	return missedPlacement(o, plan.Reorders)
 }
 
-func planShift(o *operator) (Procedure, error) {
-	planned, err := ResetPlanner{
-		Request: offsets.Request{Groups: []string{"billing"}, Mode: offsets.ShiftBy, Number: -100}, QuietPeriod: DefaultQuietPeriod, Cluster: o.faultyCluster,
+func planShift(o *operator) (engine.Procedure, error) {
+	planned, err := groups.ResetPlanner{
+		Request: offsets.Request{Groups: []string{"billing"}, Mode: offsets.ShiftBy, Number: -100}, QuietPeriod: groups.DefaultQuietPeriod, Cluster: o.faultyCluster,
 		Observe: func(scope ops.Scope) (*ops.Snapshot, error) { return o.Observe(o.t.Context(), scope) },
 	}.Plan(o.t.Context())
 	return planned.Reset, refusedBy(planned.Refusals, err)
 }
 
-func missedShift(o *operator, _ Procedure) string {
+func missedShift(o *operator, _ engine.Procedure) string {
 	commits := o.truth().Groups[0].Offsets
 	return differs("billing is at", []int64{commits[key("orders-0")].Offset, commits[key("orders-1")].Offset}, "[400 500]")
 }
 
 // planSettings raises min ISR to the replication factor, which is safe only while all replicas are in sync, or else lowers retention in stages.
-func planSettings(o *operator) (Procedure, error) {
-	request := ConfigRequest{Title: "Change settings", Resources: []ops.Resource{ops.OfTopic("orders")}, Assignments: []retention.Assignment{{Key: ops.MinISRKey, Value: new("3")}}}
+func planSettings(o *operator) (engine.Procedure, error) {
+	request := settings.ConfigRequest{Title: "Change settings", Resources: []ops.Resource{ops.OfTopic("orders")}, Assignments: []retention.Assignment{{Key: ops.MinISRKey, Value: new("3")}}}
 	if o.random.IntN(2) == 0 {
 		request.Assignments, request.Step, request.Pause = []retention.Assignment{{Key: ops.TimeKey, Value: new("86400000")}}, 48*time.Hour, 10*time.Second
 	}
-	plan, refusals, err := PlanConfigure(o.t.Context(), o.faultyCluster, o.truth(), request)
+	plan, refusals, err := settings.PlanConfigure(o.t.Context(), o.faultyCluster, o.truth(), request)
 	return plan, refusedBy(refusals, err)
 }
 
-func missedSettings(o *operator, procedure Procedure) string {
-	change := procedure.(Configure).Changes[0]
+func missedSettings(o *operator, procedure engine.Procedure) string {
+	change := procedure.(settings.Configure).Changes[0]
 	return differs(change.Key+" is", placementOf(o.truth())[key("orders-0")].configs[change.Key], *change.To)
 }
 
-func planPayments(o *operator) (Procedure, error) {
-	return PlanTopic(o.truth(), ops.CreateTopic{Topic: "payments", Partitions: 4}), nil
+func planPayments(o *operator) (engine.Procedure, error) {
+	return topics.PlanTopic(o.truth(), ops.CreateTopic{Topic: "payments", Partitions: 4}), nil
 }
 
-func planGrowth(*operator) (Procedure, error) {
-	return GrowTopic{ops.AddPartitions{Topic: "orders", TopicID: "orders", From: 3, To: 5}, unkeyed}, nil
+func planGrowth(*operator) (engine.Procedure, error) {
+	return topics.GrowTopic{Add: ops.AddPartitions{Topic: "orders", TopicID: "orders", From: 3, To: 5}, Sample: unkeyed}, nil
 }
 
-func missedPartitions(topic string, count int) func(*operator, Procedure) string {
-	return func(o *operator, _ Procedure) string {
+func missedPartitions(topic string, count int) func(*operator, engine.Procedure) string {
+	return func(o *operator, _ engine.Procedure) string {
 		now := placementOf(o.truth())
 		if _, made := now[ops.TopicPartition{Topic: topic, Partition: int32(count - 1)}]; !made {
 			return fmt.Sprintf("topic %s has fewer than %d partitions", topic, count)

@@ -15,6 +15,9 @@ import (
 	"kops/ops"
 	"kops/ops/sim"
 	"kops/plans/retention"
+	"kops/runbooks/engine"
+	"kops/runbooks/nodes"
+	"kops/runbooks/replicas"
 )
 
 var (
@@ -86,27 +89,29 @@ func newOperator(t *testing.T, seed uint64) *operator {
 // work takes the procedure to its end or aborts it, and then perhaps undoes it.
 func (o *operator) work() {
 	start := sim.Clone(o.truth())
-	run := o.seeThrough(func() (Procedure, error) { return o.scenario.plan(o) }, o.random.IntN(4) == 0)
+	run := o.seeThrough(func() (engine.Procedure, error) { return o.scenario.plan(o) }, o.random.IntN(4) == 0)
 	if run != nil && !run.IsAborting() {
 		if missed := o.scenario.missed(o, run.Procedure); missed != "" {
 			o.violations = append(o.violations, "the run is done, but "+missed)
 		}
 	}
-	if run == nil || len(o.violations) > 0 || !run.CanUndo() || o.random.IntN(2) == 0 {
+	if run == nil || len(o.violations) > 0 || !CanUndo(run) || o.random.IntN(2) == 0 {
 		return
 	}
-	if leaving, is := run.Procedure.(Decommission); is && slices.ContainsFunc(leaving.Nodes, func(node ops.Node) bool { return !o.truth().IsUp(node.ID) }) {
+	if leaving, is := run.Procedure.(nodes.Decommission); is && slices.ContainsFunc(leaving.Nodes, func(node ops.Node) bool { return !o.truth().IsUp(node.ID) }) {
 		return
 	}
 	o.logf("UNDO")
-	if o.seeThrough(func() (Procedure, error) { return PlanUndo(o.t.Context(), o.faultyCluster, run, Pace{}) }, false) != nil {
+	if o.seeThrough(func() (engine.Procedure, error) {
+		return PlanUndo(o.t.Context(), o.faultyCluster, run, replicas.Pace{})
+	}, false) != nil {
 		o.check.undone(o.truth(), o.born, start.Groups)
 		o.violations = o.check.violations
 	}
 }
 
 // seeThrough resumes a run until it is closed, and returns it. It plans again for as long as the run has not acted.
-func (o *operator) seeThrough(plan func() (Procedure, error), aborts bool) *Run {
+func (o *operator) seeThrough(plan func() (engine.Procedure, error), aborts bool) *engine.Run {
 	o.check, o.journal = newChecker(sim.Clone(o.truth())), nil
 	defer func() { o.violations = o.check.violations }()
 	o.check.damaged = len(o.endings) > 0
@@ -118,8 +123,8 @@ func (o *operator) seeThrough(plan func() (Procedure, error), aborts bool) *Run 
 		crashes(func() { o.sit(plan, aborts) })
 		run := o.reopen()
 		if run != nil && run.IsClosed() {
-			o.check.closed(o.truth(), run.history.ending.Left)
-			o.endings = append(o.endings, string(run.history.ending.State))
+			o.check.closed(o.truth(), run.History().Ending().Left)
+			o.endings = append(o.endings, string(run.History().Ending().State))
 			o.calmAt = o.Now()
 			o.rest(max(0, o.healedAt.Sub(o.Now())) + time.Minute)
 			for id, held := range o.held {
@@ -143,46 +148,46 @@ func (o *operator) rest(length time.Duration) {
 }
 
 // sit is one run of the command line: it ties up loose ends, rehearses and executes.
-func (o *operator) sit(plan func() (Procedure, error), aborts bool) {
+func (o *operator) sit(plan func() (engine.Procedure, error), aborts bool) {
 	ctx, interrupt := context.WithCancel(o.t.Context())
 	defer interrupt()
 	o.interrupt = interrupt
-	engine := Engine{Cluster: o.faultyCluster, Hooks: o.faultyCluster, Simulated: true, Attended: true, StallTimeout: faultStallTimeout, Ask: o.answer, Watch: o.hear}
+	driver := engine.Engine{Cluster: o.faultyCluster, Hooks: o.faultyCluster, Simulated: true, Attended: true, StallTimeout: faultStallTimeout, Ask: o.answer, Watch: o.hear}
 	run := o.reopen()
 	switch {
-	case run == nil || !run.history.HasActed():
+	case run == nil || !run.History().HasActed():
 		procedure, err := plan()
 		if o.journal = nil; err != nil {
 			o.logf("cannot plan: %v", err)
 			return
 		}
-		run = NewRun(procedure, Target{Simulation: "faults"}, "tester")
-		run.Header.ID, run.journal = "run", o
+		run = engine.NewRun(procedure, engine.Target{Simulation: "faults"}, "tester")
+		run.Header.ID, run.Journal = "run", o
 	case aborts:
 		run.Abort()
-	case run.HasLooseEnds():
-		if _, ready, _ := engine.Settle(ctx, run, Approval{}); !ready {
+	case run.HasHalfDoneWork():
+		if _, ready, _ := driver.FinishHalfDone(ctx, run, engine.Approval{}); !ready {
 			return
 		}
 		run = o.reopen()
 	}
 	o.logf("SITTING %s", run.Brief().Title)
 	s, err := o.Observe(ctx, run.Brief().Scope)
-	var review Review
-	waive := []Waiver{{Code: retention.CodeUnread}, {Code: ops.CodeLeftoverThrottle}} // the throttles set beforehand are deliberate
+	var review engine.Review
+	waive := []engine.Waiver{{Code: retention.CodeUnread}, {Code: ops.CodeLeftoverThrottle}} // the throttles set beforehand are deliberate
 	if run.Header.Kind == KindUndo {
-		waive = append(waive, Waiver{Code: ops.CodeFewerRacks}) // the run may have spread a partition further than it was
+		waive = append(waive, engine.Waiver{Code: ops.CodeFewerRacks}) // the run may have spread a partition further than it was
 	}
 	if err == nil {
 		rehearsal := sim.New(s)
 		rehearsal.After(24*time.Hour, o.giveUp)
-		review, err = Rehearse(ctx, run, rehearsal, waive)
+		review, err = engine.Rehearse(ctx, run, rehearsal, waive)
 	}
 	if err != nil || review.Refused {
 		o.logf("the dry run refuses: %v %v", err, details(review.Findings))
 		return
 	}
-	if ending, err := engine.Execute(ctx, run, Approval{Waivers: review.Waivers}); err != nil || ending.State == Refused {
+	if ending, err := driver.Execute(ctx, run, approvalOf(review)); err != nil || ending.State == engine.Refused {
 		o.logf("refused: %v %v", err, details(ending.Findings))
 	}
 }
@@ -198,18 +203,18 @@ func (o *operator) answer(question string) (worked, known bool) {
 	return worked, true
 }
 
-func (o *operator) hear(event Event) {
+func (o *operator) hear(event engine.Event) {
 	switch event.Type {
-	case EventStep, EventPaused, EventWarning:
+	case engine.EventStep, engine.EventPaused, engine.EventWarning:
 		o.logf("%s %s %v", event.Type, event.Step, details(event.Findings))
-	case EventEnded:
+	case engine.EventEnded:
 		o.logf("%s: %s %v %v", event.Ending.State, event.Ending.Reason, details(event.Ending.Findings), event.Ending.Left)
 		o.wantNoNodeForgotten(event.Ending.State)
 	}
 }
 
 // wantNoNodeForgotten holds a sitting that ends of its own accord to having tried to bring back what it stopped.
-func (o *operator) wantNoNodeForgotten(state State) {
+func (o *operator) wantNoNodeForgotten(state engine.State) {
 	for id, forgotten := range o.forgotten {
 		if forgotten && o.scenario.restarts() {
 			o.check.failf("the run is %s, and has not tried to start node %d", state, id)
@@ -225,7 +230,7 @@ func details(findings []ops.Finding) (texts []string) {
 }
 
 // append implements journal.
-func (o *operator) append(events ...Event) error {
+func (o *operator) Append(events ...engine.Event) error {
 	o.mayCrash()
 	for _, event := range events {
 		line, err := json.Marshal(event)
@@ -239,20 +244,20 @@ func (o *operator) append(events ...Event) error {
 }
 
 // reopen returns the run as a new process would find it, or nil if it has no journal.
-func (o *operator) reopen() *Run {
+func (o *operator) reopen() *engine.Run {
 	if o.journal == nil {
 		return nil
 	}
-	events := make([]Event, len(o.journal))
+	events := make([]engine.Event, len(o.journal))
 	for i, line := range o.journal {
 		if err := json.Unmarshal(line, &events[i]); err != nil {
 			o.t.Fatal(err)
 		}
 	}
-	run, err := runOf(events)
+	run, err := engine.LoadRun(events, decodeProcedure)
 	if err != nil {
 		o.t.Fatal(err)
 	}
-	run.journal = o
+	run.Journal = o
 	return run
 }

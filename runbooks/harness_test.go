@@ -11,6 +11,9 @@ import (
 	"kops/ops"
 	"kops/ops/sim"
 	"kops/plans"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
+	"kops/runbooks/replicas"
 )
 
 // fourBrokers has an empty fourth broker, and throttles that someone set on purpose.
@@ -41,18 +44,18 @@ func parseCluster(t testing.TB, text string) *ops.Snapshot {
 type bench struct {
 	t *testing.T
 	*sim.Cluster
-	store  Store
-	engine Engine
-	events []Event
+	store  journal.Store
+	engine engine.Engine
+	events []engine.Event
 	// onEvent, if set, sees each event as it happens.
-	onEvent func(Event)
+	onEvent func(engine.Event)
 }
 
 func newBench(t *testing.T, seed *ops.Snapshot) *bench {
 	t.Helper()
-	b := &bench{t: t, Cluster: sim.New(seed), store: Store{Dir: t.TempDir()}}
+	b := &bench{t: t, Cluster: sim.New(seed), store: NewStore(t.TempDir())}
 	b.LongestJump = 5 * time.Second
-	b.engine = Engine{Cluster: b.Cluster, Hooks: b.Cluster, Simulated: true, Attended: true, Watch: func(event Event) {
+	b.engine = engine.Engine{Cluster: b.Cluster, Hooks: b.Cluster, Simulated: true, Attended: true, Watch: func(event engine.Event) {
 		if b.events = append(b.events, event); b.onEvent != nil {
 			b.onEvent(event)
 		}
@@ -84,13 +87,13 @@ func (b *bench) state() string {
 	return string(text)
 }
 
-func (b *bench) newRun(procedure Procedure) *Run {
-	run := b.store.NewRun(procedure, Target{ClusterID: b.look().ClusterID, Simulation: "test"}, "tester")
+func (b *bench) newRun(procedure engine.Procedure) *engine.Run {
+	run := b.store.NewRun(procedure, engine.Target{ClusterID: b.look().ClusterID, Simulation: "test"}, "tester")
 	b.t.Cleanup(func() { run.Close() })
 	return run
 }
 
-func (b *bench) reopen(run *Run) *Run {
+func (b *bench) reopen(run *engine.Run) *engine.Run {
 	b.t.Helper()
 	run.Close()
 	reopened, err := b.store.Open(run.Header.ID)
@@ -101,13 +104,13 @@ func (b *bench) reopen(run *Run) *Run {
 	return reopened
 }
 
-func (b *bench) review(run *Run, waive ...Waiver) Review {
+func (b *bench) review(run *engine.Run, waive ...engine.Waiver) engine.Review {
 	b.t.Helper()
 	snapshot, err := b.Observe(context.Background(), run.Brief().Scope)
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	review, err := Rehearse(context.Background(), run, sim.New(snapshot), waive)
+	review, err := engine.Rehearse(context.Background(), run, sim.New(snapshot), waive)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -115,9 +118,9 @@ func (b *bench) review(run *Run, waive ...Waiver) Review {
 }
 
 // drive reviews and executes a run as the command line does, and expects it to end in this state.
-func (b *bench) drive(ctx context.Context, run *Run, want State, waive ...Waiver) Ending {
+func (b *bench) drive(ctx context.Context, run *engine.Run, want engine.State, waive ...engine.Waiver) engine.Ending {
 	b.t.Helper()
-	ending, err := b.engine.Execute(ctx, run, Approval{Operator: "tester", Waivers: b.review(run, waive...).Waivers})
+	ending, err := b.engine.Execute(ctx, run, approvalOf(b.review(run, waive...)))
 	if err != nil || ending.State != want {
 		b.t.Fatalf("the run ended %+v with error %v, want %s", ending, err, want)
 	}
@@ -125,16 +128,16 @@ func (b *bench) drive(ctx context.Context, run *Run, want State, waive ...Waiver
 }
 
 // run takes a procedure to its end.
-func (b *bench) run(procedure Procedure, waive ...Waiver) *Run {
+func (b *bench) run(procedure engine.Procedure, waive ...engine.Waiver) *engine.Run {
 	b.t.Helper()
 	run := b.newRun(procedure)
-	b.drive(b.t.Context(), run, Done, waive...)
+	b.drive(b.t.Context(), run, engine.Done, waive...)
 	return run
 }
 
-func (b *bench) undo(run *Run) *Run {
+func (b *bench) undo(run *engine.Run) *engine.Run {
 	b.t.Helper()
-	procedure, err := PlanUndo(b.t.Context(), b.Cluster, b.reopen(run), Pace{})
+	procedure, err := PlanUndo(b.t.Context(), b.Cluster, b.reopen(run), replicas.Pace{})
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -154,8 +157,8 @@ func (b *bench) meddle(actions ...ops.Action) {
 }
 
 // saw reports whether an event of this type had a finding with this code.
-func (b *bench) saw(eventType EventType, code ops.Code) bool {
-	return slices.ContainsFunc(b.events, func(event Event) bool { return event.Type == eventType && hasCode(event.Findings, code) })
+func (b *bench) saw(eventType engine.EventType, code ops.Code) bool {
+	return slices.ContainsFunc(b.events, func(event engine.Event) bool { return event.Type == eventType && hasCode(event.Findings, code) })
 }
 
 func hasCode(findings []ops.Finding, code ops.Code) bool {
@@ -163,15 +166,15 @@ func hasCode(findings []ops.Finding, code ops.Code) bool {
 }
 
 // wantRefusal expects a dry run to be refused for this reason, and the real run too, with no change.
-func (b *bench) wantRefusal(procedure Procedure, code ops.Code) {
+func (b *bench) wantRefusal(procedure engine.Procedure, code ops.Code) {
 	b.t.Helper()
 	before, run := b.state(), b.newRun(procedure)
 	review := b.review(run)
 	if !review.Refused || !slices.ContainsFunc(review.Findings, func(f ops.Finding) bool { return f.Code == code && f.Blocks() }) {
 		b.t.Fatalf("want a refusal for %s, got %+v", code, review.Findings)
 	}
-	ending, err := b.engine.Execute(b.t.Context(), run, Approval{Prompted: true})
-	if err != nil || ending.State != Refused || b.state() != before {
+	ending, err := b.engine.Execute(b.t.Context(), run, engine.Approval{Prompted: true, Confirmed: engine.NamesOf(review.Irreversible)})
+	if err != nil || ending.State != engine.Refused || b.state() != before {
 		b.t.Fatalf("the run ended %+v with error %v; it must be refused and change nothing", ending, err)
 	}
 }
@@ -217,3 +220,15 @@ func (b *bench) wantReplicas(name, want string) {
 
 // unasked stands for the parts of ops.Live that a test does not expect to be used.
 type unasked interface{ ops.Live }
+
+func approvalOf(review engine.Review) engine.Approval {
+	return engine.Approval{Operator: "tester", Waivers: review.Waivers, Confirmed: engine.NamesOf(review.Irreversible)}
+}
+
+func cancelsOf(moves []ops.Move) []ops.Action {
+	var cancels []ops.Action
+	for _, move := range moves {
+		cancels = append(cancels, ops.CancelMove{TopicPartition: move.TopicPartition, Target: move.To})
+	}
+	return cancels
+}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 const twoDisks = `{"version": 1, "cluster_id": "test",
@@ -13,18 +15,18 @@ const twoDisks = `{"version": 1, "cluster_id": "test",
  "topics": [{"name": "orders", "id": "first", "partitions": [{"id": 0, "replicas": [1, 2], "size_bytes": 4000000000,
    "logs": [{"broker": 1, "dir": "/a", "size_bytes": 4000000000}, {"broker": 2, "dir": "/a", "size_bytes": 4000000000}]}]}]}`
 
-func diskMove() Reassign {
+func diskMove() replicas.Reassign {
 	moved := move("orders-0", "1,2", "1,2")
 	moved.LogDirs = []string{ops.AnyDir, "/b"}
-	return Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{moved}}
+	return replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{moved}}
 }
 
 // interruptedDiskMove returns a run that has stopped with its copy under way.
-func (b *bench) interruptedDiskMove() *Run {
+func (b *bench) interruptedDiskMove() *engine.Run {
 	ctx, interrupt := context.WithCancel(b.t.Context())
 	b.After(10*time.Second, interrupt)
 	run := b.newRun(diskMove())
-	b.drive(ctx, run, Interrupted)
+	b.drive(ctx, run, engine.Interrupted)
 	if !b.partition("orders-0").HasFutureReplica() {
 		b.t.Fatal("no copy is under way")
 	}
@@ -35,11 +37,11 @@ func TestADiskMoveIsNotDoneWhileItsBrokerIsDown(t *testing.T) {
 	b := newBench(t, parseCluster(t, twoDisks))
 	b.After(10*time.Second, func() { b.StopBroker(2) })
 	run := b.newRun(diskMove())
-	if ending := b.drive(t.Context(), run, Paused); !blocks(ending.Findings, ops.CodeTargetDown) {
+	if ending := b.drive(t.Context(), run, engine.Paused); !blocks(ending.Findings, ops.CodeTargetDown) {
 		t.Errorf("it ended with %+v", ending)
 	}
 	b.StartBroker(2)
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 	if dir := b.partition("orders-0").DirOn(2); dir != "/b" {
 		t.Errorf("the replica is in %s", dir)
 	}
@@ -47,14 +49,14 @@ func TestADiskMoveIsNotDoneWhileItsBrokerIsDown(t *testing.T) {
 
 func TestAnAbortStopsADiskMoveAtAnyCrash(t *testing.T) {
 	seed := parseCluster(t, twoDisks)
-	abort := func(b *bench) *Run {
+	abort := func(b *bench) *engine.Run {
 		run := b.interruptedDiskMove()
 		run.Abort()
 		return run
 	}
 	b := newBench(t, seed)
 	before := b.state()
-	b.drive(t.Context(), abort(b), Aborted)
+	b.drive(t.Context(), abort(b), engine.Aborted)
 	b.wantState(before)
 	sweep(t, sweepCase{seed: seed, begin: abort})
 }
@@ -62,13 +64,13 @@ func TestAnAbortStopsADiskMoveAtAnyCrash(t *testing.T) {
 func TestADiskMoveIsInFlightForEveryCommand(t *testing.T) {
 	b := newBench(t, parseCluster(t, twoDisks))
 	b.interruptedDiskMove()
-	b.wantRefusal(PlanClear(b.look(), nil, nil), CodeThrottleInUse)
-	b.wantRefusal(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2", "1,3")}}, ops.CodeForeignMoves)
+	b.wantRefusal(replicas.PlanClear(b.look(), nil, nil), replicas.CodeThrottleInUse)
+	b.wantRefusal(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2", "1,3")}}, ops.CodeForeignMoves)
 	if advice := ops.Advice(b.look()); !hasCode(advice, ops.CodeMovesInProgress) || hasCode(advice, ops.CodeLeftoverThrottle) {
 		t.Errorf("the advice is %+v", advice)
 	}
 
-	slower, err := PlanRate(b.look(), 1e6)
+	slower, err := replicas.PlanRate(b.look(), 1e6)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +79,7 @@ func TestADiskMoveIsInFlightForEveryCommand(t *testing.T) {
 		t.Errorf("the rate is %s", rate)
 	}
 
-	cancel := PlanCancel(b.look(), ops.MovesInProgress(b.look()), nil)
+	cancel := replicas.PlanCancel(b.look(), ops.MovesInProgress(b.look()), nil)
 	cordon := ops.SetConfig{Resource: ops.OfBroker(2), Key: ops.CordonKey, To: new("/a")}
 	b.meddle(cordon)
 	b.wantRefusal(cancel, ops.CodeTargetCordoned)
@@ -92,7 +94,7 @@ func TestARunNoticesThatItsDiskMoveWasCancelled(t *testing.T) {
 	b := newBench(t, parseCluster(t, twoDisks))
 	b.After(10*time.Second, func() { b.meddle(ops.CancelLogMove{TopicPartition: key("orders-0"), Broker: 2, Dir: "/a"}) })
 	before := b.state()
-	b.drive(t.Context(), b.newRun(diskMove()), Failed)
+	b.drive(t.Context(), b.newRun(diskMove()), engine.Failed)
 	b.wantState(before)
 }
 
@@ -108,7 +110,7 @@ func TestARunLeavesThrottlesAloneWhileAnotherHasTheLock(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	before, meanwhile := throttlesOf(b.look()), ""
 	b.afterStep("move", func() {
-		b.GiveLockTo(&ops.LockHolder{Seat: "other"})
+		b.GiveLockTo(&ops.LockHolder{RunID: "other"})
 		b.After(time.Minute, func() {
 			meanwhile = throttlesOf(b.look())
 			b.GiveLockTo(nil)
@@ -128,15 +130,15 @@ func TestTheLockCreatesTheOffsetsTopicOnlyWhenThatIsSafe(t *testing.T) {
 	}
 	b := newBench(t, seed)
 	b.StopBroker(3)
-	b.wantRefusal(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("clicks-0", "1,2", "1,4")}}, ops.CodeUnderReplicated)
+	b.wantRefusal(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("clicks-0", "1,2", "1,4")}}, ops.CodeUnderReplicated)
 	b.run(oneMove())
-	if !b.look().LacksOffsetsTopic || !b.saw(EventWarning, CodeLockUnavailable) {
+	if !b.look().LacksOffsetsTopic || !b.saw(engine.EventWarning, engine.CodeLockUnavailable) {
 		t.Error("a repair must go ahead without the topic, and say so")
 	}
 
 	b = newBench(t, seed)
 	b.run(oneMove())
-	if b.look().LacksOffsetsTopic || !b.saw(EventWarning, CodeCreatesOffsetsTopic) {
+	if b.look().LacksOffsetsTopic || !b.saw(engine.EventWarning, engine.CodeCreatesOffsetsTopic) {
 		t.Error("a run on a healthy cluster must create the topic, and say so")
 	}
 }

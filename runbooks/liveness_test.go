@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/nodes"
 )
 
 func (b *bench) pass(length time.Duration) {
@@ -43,7 +45,7 @@ func TestVotersThatCannotBeSeenRunningHoldBackAStop(t *testing.T) {
 	b := newBench(t, parseCluster(t, strings.Replace(threeRacks, `{"id": 103}`, `{"id": 103, "unproven": true}`, 1)))
 	plan := b.planRestart(splitHooks, "102", false)
 	b.wantRefusal(plan, ops.CodeUnchecked)
-	b.run(plan, Waiver{ops.CodeUnchecked, "voters"})
+	b.run(plan, engine.Waiver{Code: ops.CodeUnchecked, Subject: "voters"})
 }
 
 func TestAFencedVoterIsHarmlessToStopOnlyOnceItHasExited(t *testing.T) {
@@ -68,21 +70,21 @@ func TestAFencedVoterIsHarmlessToStopOnlyOnceItHasExited(t *testing.T) {
 }
 
 func TestAFreezeIsNoRestart(t *testing.T) {
-	for name, hooks := range map[string]Hooks{
+	for name, hooks := range map[string]engine.Hooks{
 		"two hooks": splitHooks, "one hook": hooksNamed(ops.HookRestart), "a boot id": hooksNamed(ops.HookRestart, ops.HookBootID),
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, parseCluster(t, threeRacks))
 			plan := b.planRestart(hooks, "1,2", false)
 			b.Misbehave = func(action ops.HookAction) (ops.HookEnd, bool) {
-				stops := action.Call().Name == plan.stopHook()
+				stops := action.Call().Name == stoppingHook(plan)
 				if stops {
 					b.FreezeNode(1)
 					b.After(time.Minute, func() { b.ThawNode(1) })
 				}
 				return ops.HookEnd{Outcome: ops.HookSucceeded}, stops
 			}
-			ending, err := b.engine.Execute(t.Context(), b.newRun(plan), Approval{})
+			ending, err := b.engine.Execute(t.Context(), b.newRun(plan), engine.Approval{})
 			if err != nil || !strings.Contains(ending.Reason+ending.Question, "go down") {
 				t.Errorf("the run ended %+v with error %v", ending, err)
 			}
@@ -108,11 +110,11 @@ func TestANodeWhosePortStaysOpenIsStartedOnTheOperatorsWord(t *testing.T) {
 		return ops.HookEnd{Outcome: ops.HookSucceeded}, true
 	}
 	run := b.newRun(b.planRestart(splitHooks, "1", false))
-	if ending := b.drive(t.Context(), run, Paused); !strings.Contains(ending.Question, "its port is open") {
+	if ending := b.drive(t.Context(), run, engine.Paused); !strings.Contains(ending.Question, "its port is open") {
 		t.Fatalf("the run ended %+v", ending)
 	}
 	b.engine.Ask = func(string) (bool, bool) { return true, true }
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 }
 
 func TestOnlyTwoBootIDsThatDifferProveARestart(t *testing.T) {
@@ -129,7 +131,7 @@ func TestOnlyTwoBootIDsThatDifferProveARestart(t *testing.T) {
 				end.Outcome = ops.HookSucceeded
 				return end, true
 			}
-			b.drive(t.Context(), b.newRun(b.planRestart(hooksNamed(ops.HookRestart, ops.HookBootID), "1,2", false)), Failed)
+			b.drive(t.Context(), b.newRun(b.planRestart(hooksNamed(ops.HookRestart, ops.HookBootID), "1,2", false)), engine.Failed)
 			b.wantStopped("1")
 		})
 	}
@@ -139,15 +141,15 @@ func TestAFrozenBrokerIsStoppedBeforeItIsUnregistered(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
 	b.After(time.Second, func() { b.FreezeNode(4) })
 	b.breakHook(ops.HookStop, 4, ops.HookSucceeded)
-	run := b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook}))
-	if ending := b.drive(t.Context(), run, Refused); !hasCode(ending.Findings, ops.CodeStopUnconfirmed) || b.look().Broker(4) == nil {
+	run := b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+	if ending := b.drive(t.Context(), run, engine.Refused); !hasCode(ending.Findings, ops.CodeStopUnconfirmed) || b.look().Broker(4) == nil {
 		t.Fatalf("the run ended %+v", ending)
 	}
 	if findings := ops.Guard(b.look(), []ops.Action{ops.Unregister{Broker: 4}}, ops.Job{}); !hasCode(findings, ops.CodeStopUnconfirmed) {
 		t.Errorf("the guard of the unregistration gave %+v", findings)
 	}
 	b.Misbehave = nil
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 	if b.IsHalted(4) || b.retirements() != 2 {
 		t.Errorf("the hook ran %d times, and the broker is frozen: %t", b.retirements(), b.IsHalted(4))
 	}
@@ -155,24 +157,24 @@ func TestAFrozenBrokerIsStoppedBeforeItIsUnregistered(t *testing.T) {
 }
 
 func TestAMachineThatIsGoneIsDrainedAndNeedsAWaiverOnlyForItsStop(t *testing.T) {
-	gone := Waiver{ops.CodeStopUnconfirmed, "4"}
-	for name, hooks := range map[string]Hooks{"a hook that fails": stopHook, "no hook": {}} {
+	gone := engine.Waiver{Code: ops.CodeStopUnconfirmed, Subject: "4"}
+	for name, hooks := range map[string]engine.Hooks{"a hook that fails": stopHook, "no hook": {}} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, parseCluster(t, fiveBrokers))
 			b.engine.Attended = false
 			b.fence(b.CutOffNode, 4)
 			b.breakHook(ops.HookStop, 4, ops.HookFailed)
-			run := b.newRun(b.planDecommission("4", Decommission{Hooks: hooks}))
+			run := b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: hooks}))
 			if review := b.review(run); review.Refused || !hasCode(review.Findings, ops.CodeStopUnconfirmed) {
 				t.Fatalf("the dry run gave %+v", review)
 			}
-			ending, err := b.engine.Execute(t.Context(), run, Approval{})
-			if err != nil || ending.State == Done || ops.Usage(b.look())[4].Replicas > 0 {
+			ending, err := b.engine.Execute(t.Context(), run, engine.Approval{})
+			if err != nil || ending.State == engine.Done || ops.Usage(b.look())[4].Replicas > 0 {
 				t.Fatalf("the run ended %+v with error %v", ending, err)
 			}
 			run = b.reopen(run)
-			b.drive(t.Context(), run, Done, gone)
-			if WasSeenToStop(run.History(), ops.Node{ID: 4}) {
+			b.drive(t.Context(), run, engine.Done, gone)
+			if nodes.WasSeenToStop(run.History(), ops.Node{ID: 4}) {
 				t.Error("the run claims to have seen the stop")
 			}
 			b.wantGone("4")
@@ -181,7 +183,7 @@ func TestAMachineThatIsGoneIsDrainedAndNeedsAWaiverOnlyForItsStop(t *testing.T) 
 	t.Run("waived from the start", func(t *testing.T) {
 		b := newBench(t, parseCluster(t, fiveBrokers))
 		b.fence(b.CutOffNode, 4)
-		b.run(b.planDecommission("4", Decommission{Hooks: stopHook}), gone)
+		b.run(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}), gone)
 		if b.retirements() > 0 {
 			t.Error("the hook ran")
 		}
@@ -189,10 +191,10 @@ func TestAMachineThatIsGoneIsDrainedAndNeedsAWaiverOnlyForItsStop(t *testing.T) 
 }
 
 func TestAStopHookMayRemoveTheWholeMachine(t *testing.T) {
-	for want, halt := range map[State]func(*bench){
-		Done: func(b *bench) { b.CutOffNode(4) },
+	for want, halt := range map[engine.State]func(*bench){
+		engine.Done: func(b *bench) { b.CutOffNode(4) },
 		// This is how a frozen process looks once its queue of connections is full.
-		Refused: func(b *bench) {
+		engine.Refused: func(b *bench) {
 			b.FreezeNode(4)
 			b.After(30*time.Second, func() { b.CutOffNode(4) })
 		},
@@ -202,7 +204,7 @@ func TestAStopHookMayRemoveTheWholeMachine(t *testing.T) {
 			halt(b)
 			return ops.HookEnd{Outcome: ops.HookSucceeded}, true
 		}
-		b.drive(t.Context(), b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook})), want)
+		b.drive(t.Context(), b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), want)
 	}
 }
 
@@ -234,18 +236,18 @@ func (b *bench) wantVoters(want string) {
 
 func TestVotersThatAutoJoinLeaveOneAtATimeAfterTheirStop(t *testing.T) {
 	b := newBench(t, autoJoining(t, 30, "1-5"))
-	b.onEvent = func(Event) {
+	b.onEvent = func(engine.Event) {
 		if quorum := b.look().Quorum; len(quorum.Voters)-quorum.CaughtUp() > 1 {
 			t.Errorf("the quorum is %+v", quorum)
 		}
 	}
-	b.run(b.planDecommission("4,5", Decommission{Hooks: stopHook}), Waiver{Code: ops.CodeQuorumTolerance})
+	b.run(b.planDecommission("4,5", nodes.Decommission{Hooks: stopHook}), engine.Waiver{Code: ops.CodeQuorumTolerance})
 	b.wantVoters("1,2,3")
 }
 
 func TestAnOlderPlanRemovesAVoterThatJoinedAgain(t *testing.T) {
 	b := newBench(t, autoJoining(t, 30, "1-4"))
-	plan := b.planDecommission("4", Decommission{Hooks: stopHook})
+	plan := b.planDecommission("4", nodes.Decommission{Hooks: stopHook})
 	plan.AutoJoining, plan.Controllers = nil, nil
 	b.run(plan)
 	b.wantVoters("1,2,3")
@@ -255,18 +257,18 @@ func TestAnInterruptDoesNotLeaveADeadVoter(t *testing.T) {
 	b := newBench(t, autoJoining(t, 30, "1-4"))
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	b.onEvent = func(Event) {
+	b.onEvent = func(engine.Event) {
 		if b.retirements() > 0 {
 			interrupt()
 		}
 	}
-	b.drive(ctx, b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook})), Interrupted)
+	b.drive(ctx, b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), engine.Interrupted)
 	b.wantVoters("1,2,3")
 }
 
 func TestAVoterThatAutoJoinsIsNotStoppedAtTheCostOfTheMajority(t *testing.T) {
 	b := newBench(t, autoJoining(t, 30, "1,4"))
-	plan := b.planDecommission("4", Decommission{Hooks: stopHook})
+	plan := b.planDecommission("4", nodes.Decommission{Hooks: stopHook})
 	b.wantRefusal(plan, ops.CodeNoQuorum)
 
 	// An older plan removes it first, and it would be back before it had stopped.
@@ -278,9 +280,9 @@ func TestAVoterThatAutoJoinsIsNotStoppedAtTheCostOfTheMajority(t *testing.T) {
 
 func TestANodeThatBecameAVoterSincePlanningIsNotStopped(t *testing.T) {
 	b := newBench(t, autoJoining(t, 30, "1-4"))
-	plan := b.planDecommission("4", Decommission{Hooks: stopHook})
+	plan := b.planDecommission("4", nodes.Decommission{Hooks: stopHook})
 	plan.Voters, plan.AutoJoining = nil, nil
-	if ending := b.drive(t.Context(), b.newRun(plan), Refused); !hasCode(ending.Findings, ops.CodeFixedVoter) || b.retirements() > 0 {
+	if ending := b.drive(t.Context(), b.newRun(plan), engine.Refused); !hasCode(ending.Findings, ops.CodeFixedVoter) || b.retirements() > 0 {
 		t.Errorf("the run ended %+v", ending)
 	}
 }
@@ -288,11 +290,11 @@ func TestANodeThatBecameAVoterSincePlanningIsNotStopped(t *testing.T) {
 func TestTheControllerIsUnregisteredOrSaidToStay(t *testing.T) {
 	for level, stays := range map[int16]bool{30: true, 33: false} {
 		b := newBench(t, autoJoining(t, level, "1-4"))
-		run := b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook}))
-		warned := hasCode(b.review(run).Findings, CodeControllerStaysRegistered)
-		ending := b.drive(t.Context(), run, Done)
+		run := b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+		warned := hasCode(b.review(run).Findings, nodes.CodeControllerStaysRegistered)
+		ending := b.drive(t.Context(), run, engine.Done)
 		told := slices.ContainsFunc(ending.Left, func(left string) bool { return strings.Contains(left, "registration of controller 4") })
-		unregistered := wasApplied(run.History(), ops.UnregisterController{Controller: 4})
+		unregistered := run.History().WasApplied(ops.UnregisterController{Controller: 4})
 		if warned != stays || told != stays || unregistered == stays {
 			t.Errorf("at level %d: warned %t, told %t, unregistered %t", level, warned, told, unregistered)
 		}
@@ -309,8 +311,10 @@ func TestARunningVoterIsNotUnregisteredAsAController(t *testing.T) {
 
 func TestLeavingAfterTheStopSurvivesACrashAnywhere(t *testing.T) {
 	sweep(t, sweepCase{
-		seed:  autoJoining(t, 33, "1-4"),
-		begin: func(b *bench) *Run { return b.newRun(b.planDecommission("4", Decommission{Hooks: stopHook})) },
+		seed: autoJoining(t, 33, "1-4"),
+		begin: func(b *bench) *engine.Run {
+			return b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+		},
 		// No read shows it, so after a crash it is sent again.
 		mayRepeat: func(action ops.Action) bool { return action.Kind() == ops.KindUnregisterController },
 	})

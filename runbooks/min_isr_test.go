@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 const withELR = `{"version": 1, "cluster_id": "test", "features": {"metadata.version": 30, "eligible.leader.replicas.version": 1},
@@ -62,16 +64,16 @@ func forgotten(b *bench) {
 
 func TestAnUncleanElectionTakesTheLongestLog(t *testing.T) {
 	seed := parseCluster(t, withELR)
-	elect := func(b *bench) *Run {
+	elect := func(b *bench) *engine.Run {
 		forgotten(b)
-		plan, err := PlanUncleanElections(b.look(), []ops.TopicPartition{key("orders-0")})
+		plan, err := replicas.PlanUncleanElections(b.look(), []ops.TopicPartition{key("orders-0")})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return b.newRun(plan)
 	}
 	b := newBench(t, seed)
-	b.drive(t.Context(), elect(b), Done)
+	b.drive(t.Context(), elect(b), engine.Done)
 	if partition := b.partition("orders-0"); partition.Leader != 1 || partition.EndOffset != 1000 {
 		t.Errorf("the partition is %+v", partition)
 	}
@@ -79,7 +81,7 @@ func TestAnUncleanElectionTakesTheLongestLog(t *testing.T) {
 
 	b = newBench(t, seed)
 	forgotten(b)
-	withoutReorder := ElectLeaders{Unclean: []ops.ElectUnclean{{TopicPartition: key("orders-0")}}}
+	withoutReorder := replicas.ElectLeaders{Unclean: []ops.ElectUnclean{{TopicPartition: key("orders-0")}}}
 	b.wantRefusal(withoutReorder, ops.CodeShorterLog)
 	b.partition("orders-0").Recovery = &ops.Recovery{LogEnds: map[ops.BrokerID]int64{3: 1000, 2: 1000}}
 	b.wantRefusal(withoutReorder, ops.CodeShorterLog)
@@ -88,7 +90,7 @@ func TestAnUncleanElectionTakesTheLongestLog(t *testing.T) {
 }
 
 func TestEffectiveMinISRFollowsTheRelease(t *testing.T) {
-	plan := Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("solo-0", "4", "1")}}
+	plan := replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("solo-0", "4", "1")}}
 	b := newBench(t, parseCluster(t, withELR))
 	if health := ops.Health(b.look()); ops.AnyBlocks(health) {
 		t.Errorf("from Kafka 3.7 one replica takes writes, yet: %+v", health)

@@ -8,12 +8,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"kops/runbooks/engine"
 )
 
 // checkKeys refuses a plan that has lost a key in editing, which would read as
 // partition 0, as offset 0 or as "delete this setting". A key is required if kops
 // would write it, so a field that is added to a procedure must be omitempty or omitzero.
-func checkKeys(given jsontext.Value, procedure Procedure) error {
+func checkKeys(given jsontext.Value, procedure engine.Procedure) error {
 	whole, err := json.Marshal(procedure, json.Deterministic(true))
 	if err != nil {
 		return err

@@ -9,11 +9,13 @@ import (
 
 	"kops/ops"
 	"kops/ops/sim"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 // expansion takes one move at a time, so that there is always more to start.
-func expansion() Reassign {
-	return Reassign{Pace: Pace{Throttle: DefaultThrottle, MaxMoves: 1}, Moves: []ops.Move{
+func expansion() replicas.Reassign {
+	return replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle, MaxMoves: 1}, Moves: []ops.Move{
 		move("clicks-0", "1,2", "2,1"),
 		move("clicks-1", "2,3", "4,2"),
 		move("orders-0", "1,2,3", "4,3,2"),
@@ -50,10 +52,10 @@ func (b *bench) interruptAfter(delay time.Duration) context.Context {
 func TestReassignMovesElectsAndRestoresThrottles(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	before, begin := throttlesOf(b.look()), b.Now()
-	b.onEvent = func(Event) {
+	b.onEvent = func(engine.Event) {
 		s := b.look()
 		for _, moving := range ops.MovesInProgress(s) {
-			if rate := ops.NewThrottleView(s).Of(moving); rate != DefaultThrottle {
+			if rate := ops.NewThrottleView(s).Of(moving); rate != replicas.DefaultThrottle {
 				t.Errorf("%s runs at %s", moving, rate)
 			}
 		}
@@ -77,7 +79,7 @@ func TestReassignMovesElectsAndRestoresThrottles(t *testing.T) {
 func TestUndoBringsBackTheExactCluster(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	before := b.state()
-	b.drive(t.Context(), b.undo(b.run(expansion())), Done)
+	b.drive(t.Context(), b.undo(b.run(expansion())), engine.Done)
 	b.wantState(before)
 }
 
@@ -90,24 +92,24 @@ func TestUndoRefusesAPartitionThatSomeoneHasMovedSince(t *testing.T) {
 
 func TestReassignSurvivesACrashAnywhere(t *testing.T) {
 	seed := parseCluster(t, fourBrokers)
-	interrupted := func(b *bench) *Run {
+	interrupted := func(b *bench) *engine.Run {
 		run := b.newRun(expansion())
-		b.drive(b.interruptAfter(30*time.Second), run, Interrupted)
+		b.drive(b.interruptAfter(30*time.Second), run, engine.Interrupted)
 		return b.reopen(run)
 	}
-	for name, begin := range map[string]func(*bench) *Run{
-		"execute": func(b *bench) *Run { return b.newRun(expansion()) },
-		"undo":    func(b *bench) *Run { return b.undo(b.run(expansion())) },
-		"abort": func(b *bench) *Run {
+	for name, begin := range map[string]func(*bench) *engine.Run{
+		"execute": func(b *bench) *engine.Run { return b.newRun(expansion()) },
+		"undo":    func(b *bench) *engine.Run { return b.undo(b.run(expansion())) },
+		"abort": func(b *bench) *engine.Run {
 			run := interrupted(b)
 			run.Abort()
 			return run
 		},
-		"cancel": func(b *bench) *Run {
-			known := AttemptedMoves(interrupted(b).History())
-			return b.newRun(PlanCancel(b.look(), ops.MovesInProgress(b.look()), known))
+		"cancel": func(b *bench) *engine.Run {
+			known := replicas.AttemptedMoves(interrupted(b).History())
+			return b.newRun(replicas.PlanCancel(b.look(), ops.MovesInProgress(b.look()), known))
 		},
-		"clear": func(b *bench) *Run { return b.newRun(PlanClear(b.look(), nil, nil)) },
+		"clear": func(b *bench) *engine.Run { return b.newRun(replicas.PlanClear(b.look(), nil, nil)) },
 	} {
 		t.Run(name, func(t *testing.T) { sweep(t, sweepCase{seed: seed, begin: begin}) })
 	}
@@ -116,23 +118,23 @@ func TestReassignSurvivesACrashAnywhere(t *testing.T) {
 func TestInterruptLeavesMovesUnderTheirThrottle(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	before, run := throttlesOf(b.look()), b.newRun(expansion())
-	ending := b.drive(b.interruptAfter(30*time.Second), run, Interrupted)
+	ending := b.drive(b.interruptAfter(30*time.Second), run, engine.Interrupted)
 	moving := ops.MovesInProgress(b.look())
-	if len(moving) != 1 || ops.NewThrottleView(b.look()).Of(moving[0]) != DefaultThrottle || len(ending.Left) != 1 {
+	if len(moving) != 1 || ops.NewThrottleView(b.look()).Of(moving[0]) != replicas.DefaultThrottle || len(ending.Left) != 1 {
 		t.Fatalf("moving: %v; left: %v", moving, ending.Left)
 	}
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 	b.wantThrottles(before)
 }
 
 func TestAbortCancelsItsOwnMovesAndKeepsFinishedOnes(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
-	before, run := throttlesOf(b.look()), b.newRun(Reassign{Pace: expansion().Pace, Moves: expansion().Moves[:3]})
-	b.drive(b.interruptAfter(20*time.Second), run, Interrupted)
+	before, run := throttlesOf(b.look()), b.newRun(replicas.Reassign{Pace: expansion().Pace, Moves: expansion().Moves[:3]})
+	b.drive(b.interruptAfter(20*time.Second), run, engine.Interrupted)
 	b.meddle(move("orders-2", "3,1,2", "3,1,4"))
 	run = b.reopen(run)
 	run.Abort()
-	b.drive(t.Context(), run, Aborted)
+	b.drive(t.Context(), run, engine.Aborted)
 	b.wantReplicas("clicks-0", "2,1")
 	b.wantReplicas("orders-0", "1,2,3")
 	if !b.partition("orders-2").IsMoving() {
@@ -146,15 +148,15 @@ func TestAbortCancelsItsOwnMovesAndKeepsFinishedOnes(t *testing.T) {
 func TestARunNoticesItsMoveBeingCancelled(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	before, run := throttlesOf(b.look()), b.newRun(expansion())
-	b.After(5*time.Second, func() { b.meddle(cancellations(ops.MovesInProgress(b.look()))...) })
-	if ending := b.drive(t.Context(), run, Failed); !strings.Contains(ending.Reason, "cancelled") {
+	b.After(5*time.Second, func() { b.meddle(cancelsOf(ops.MovesInProgress(b.look()))...) })
+	if ending := b.drive(t.Context(), run, engine.Failed); !strings.Contains(ending.Reason, "cancelled") {
 		t.Errorf("the reason is %q", ending.Reason)
 	}
 	b.wantThrottles(before)
 	if !slices.Contains(b.partition("orders-0").Replicas, 1) || slices.Contains(b.partition("orders-1").Replicas, 4) || slices.Contains(b.partition("clicks-1").Replicas, 4) {
 		t.Error("the run went on after the cancellation")
 	}
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 	b.wantReplicas("orders-0", "4,3,2")
 	b.wantThrottles(before)
 }
@@ -169,7 +171,7 @@ func TestARunLeavesOutATopicThatIsCreatedAgain(t *testing.T) {
 	b.run(plan)
 	b.wantReplicas("orders-0", "1,2,3")
 	b.wantReplicas("orders-1", "2,3,1")
-	if configs := b.look().Topic("orders").Configs; !b.saw(EventWarning, CodeTopicGone) || len(configs) > 0 {
+	if configs := b.look().Topic("orders").Configs; !b.saw(engine.EventWarning, replicas.CodeTopicGone) || len(configs) > 0 {
 		t.Errorf("want a warning and an untouched new topic, which has %v", configs)
 	}
 }
@@ -178,7 +180,7 @@ func TestTroubleHoldsNewMovesAndLowersTheRate(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	b.After(2*time.Second, func() { b.Lag(key("orders-2"), 1) })
 	b.After(10*time.Minute, func() {
-		if rate := b.rateOn(4); rate >= DefaultThrottle {
+		if rate := b.rateOn(4); rate >= replicas.DefaultThrottle {
 			t.Errorf("the rate is still %s", rate)
 		}
 		if held := ops.Usage(b.look())[4].Replicas; held != 1 {
@@ -187,12 +189,12 @@ func TestTroubleHoldsNewMovesAndLowersTheRate(t *testing.T) {
 		b.CatchUp(key("orders-2"), 1)
 	})
 	b.After(10*time.Minute+20*time.Second, func() {
-		if rate := b.rateOn(4); rate != DefaultThrottle {
+		if rate := b.rateOn(4); rate != replicas.DefaultThrottle {
 			t.Errorf("after recovery the rate is %s", rate)
 		}
 	})
 	b.run(expansion())
-	if !b.saw(EventPaused, ops.CodeUnderReplicated) || !b.saw(EventWarning, CodeThrottleLowered) {
+	if !b.saw(engine.EventPaused, ops.CodeUnderReplicated) || !b.saw(engine.EventWarning, replicas.CodeThrottleLowered) {
 		t.Error("the run did not say that it paused and slowed")
 	}
 }
@@ -201,22 +203,22 @@ func TestARunThatStallsRestoresThrottlesAndCanResume(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	before, run := throttlesOf(b.look()), b.newRun(expansion())
 	b.After(2*time.Second, func() { b.Lag(key("orders-2"), 1) })
-	if ending := b.drive(t.Context(), run, Paused); !hasCode(ending.Findings, ops.CodeUnderReplicated) {
+	if ending := b.drive(t.Context(), run, engine.Paused); !hasCode(ending.Findings, ops.CodeUnderReplicated) {
 		t.Errorf("the ending has %+v", ending.Findings)
 	}
 	b.wantThrottles(before)
 	b.CatchUp(key("orders-2"), 1)
-	b.drive(t.Context(), b.reopen(run), Done)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
 	b.wantThrottles(before)
 }
 
 func TestARunAdoptsARateFromAnotherTerminal(t *testing.T) {
-	for _, throttle := range []ops.Rate{DefaultThrottle, ops.Unlimited} {
+	for _, throttle := range []ops.Rate{replicas.DefaultThrottle, ops.Unlimited} {
 		b, plan := newBench(t, parseCluster(t, fourBrokers)), expansion()
 		before := throttlesOf(b.look())
 		plan.Pace.Throttle = throttle
 		b.After(time.Second, func() {
-			change, err := PlanRate(b.look(), 5e6)
+			change, err := replicas.PlanRate(b.look(), 5e6)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -241,7 +243,7 @@ func TestARunPutsBackAThrottleThatIsWiped(t *testing.T) {
 	checked := false
 	b.After(12*time.Second, func() {
 		moving := ops.MovesInProgress(b.look())
-		checked = len(moving) == 1 && ops.NewThrottleView(b.look()).Of(moving[0]) == DefaultThrottle
+		checked = len(moving) == 1 && ops.NewThrottleView(b.look()).Of(moving[0]) == replicas.DefaultThrottle
 	})
 	if b.run(expansion()); !checked {
 		t.Error("the move ran on with no throttle")
@@ -251,15 +253,15 @@ func TestARunPutsBackAThrottleThatIsWiped(t *testing.T) {
 func TestADeadBrokersReplicasAreReplacedUnderAThrottle(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	b.StopBroker(3)
-	b.run(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}})
+	b.run(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}})
 	b.wantReplicas("orders-0", "1,2,4")
 }
 
 func TestASecondOperatorIsRefusedAndALostLockPauses(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
-	other := &ops.LockHolder{Seat: "other", Operator: "someone@elsewhere"}
+	other := &ops.LockHolder{RunID: "other", Operator: "someone@elsewhere"}
 	b.GiveLockTo(other)
-	b.wantRefusal(expansion(), CodeLocked)
+	b.wantRefusal(expansion(), engine.CodeLocked)
 	b.GiveLockTo(nil)
 	b.After(2*time.Second, func() { b.GiveLockTo(other) })
 	b.After(5*time.Minute, func() {
@@ -268,7 +270,7 @@ func TestASecondOperatorIsRefusedAndALostLockPauses(t *testing.T) {
 		}
 		b.GiveLockTo(nil)
 	})
-	if b.run(expansion()); !b.saw(EventPaused, CodeLocked) {
+	if b.run(expansion()); !b.saw(engine.EventPaused, engine.CodeLocked) {
 		t.Error("the run did not pause")
 	}
 }
@@ -278,7 +280,7 @@ func TestAWaiverCoversOnlyTheSubjectsThatHadTheFinding(t *testing.T) {
 	b.Lag(key("orders-2"), 1)
 	b.wantRefusal(expansion(), ops.CodeUnderReplicated)
 	b.After(2*time.Second, func() { b.Lag(key("clicks-0"), 2) })
-	ending := b.drive(t.Context(), b.newRun(expansion()), Paused, Waiver{Code: ops.CodeUnderReplicated})
+	ending := b.drive(t.Context(), b.newRun(expansion()), engine.Paused, engine.Waiver{Code: ops.CodeUnderReplicated})
 	if len(ending.Findings) != 1 || ending.Findings[0].Subject != "clicks-0" {
 		t.Errorf("the run stopped on %+v", ending.Findings)
 	}
@@ -287,13 +289,13 @@ func TestAWaiverCoversOnlyTheSubjectsThatHadTheFinding(t *testing.T) {
 func TestAThrottleThatWritesWouldOutrunIsRefused(t *testing.T) {
 	seed := parseCluster(t, fourBrokers)
 	seed.Topic("orders").Partitions[0].WriteRate = 20e6 // three followers make 60 MB/s
-	newBench(t, seed).wantRefusal(expansion(), CodeThrottleOutrun)
+	newBench(t, seed).wantRefusal(expansion(), replicas.CodeThrottleOutrun)
 }
 
 func TestADiskThatFillsMidRunPausesIt(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	b.After(2*time.Second, func() { b.AddTopic("big", nil, 88e9, ids("4")) })
-	if ending := b.drive(t.Context(), b.newRun(expansion()), Paused); !hasCode(ending.Findings, ops.CodeDiskFull) {
+	if ending := b.drive(t.Context(), b.newRun(expansion()), engine.Paused); !hasCode(ending.Findings, ops.CodeDiskFull) {
 		t.Errorf("the run stopped on %+v", ending.Findings)
 	}
 }
@@ -304,12 +306,12 @@ func TestLogDirsArePlacedAndUndone(t *testing.T) {
 	  "topics": [{"name": "t", "partitions": [{"id": 0, "replicas": [1, 2], "size_bytes": 1000000000}]}]}`))
 	planned := move("t-0", "1,2", "1,3")
 	planned.LogDirs = []string{"/b", "/b"}
-	run := b.run(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{planned}})
+	run := b.run(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{planned}})
 	if p := b.partition("t-0"); p.DirOn(1) != "/b" || p.DirOn(3) != "/b" {
 		t.Fatalf("the logs are %+v", p.Logs)
 	}
 	b.wantThrottles("")
-	b.drive(t.Context(), b.undo(run), Done)
+	b.drive(t.Context(), b.undo(run), engine.Done)
 	if b.wantReplicas("t-0", "1,2"); b.partition("t-0").DirOn(1) != "/a" {
 		t.Errorf("after the undo the logs are %+v", b.partition("t-0").Logs)
 	}
@@ -317,14 +319,14 @@ func TestLogDirsArePlacedAndUndone(t *testing.T) {
 
 func TestThrottlesInUseAreNotCleared(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
-	b.drive(b.interruptAfter(5*time.Second), b.newRun(expansion()), Interrupted)
-	b.wantRefusal(PlanClear(b.look(), nil, nil), CodeThrottleInUse)
+	b.drive(b.interruptAfter(5*time.Second), b.newRun(expansion()), engine.Interrupted)
+	b.wantRefusal(replicas.PlanClear(b.look(), nil, nil), replicas.CodeThrottleInUse)
 }
 
 func TestAWideTopicStaysWithinKafkasLimitOnLists(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	b.AddTopic("wide", nil, 1000, slices.Repeat([][]ops.BrokerID{ids("1,2,3")}, 3000)...)
-	plan := Reassign{Pace: Pace{Throttle: DefaultThrottle, MaxMoves: 3000}}
+	plan := replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle, MaxMoves: 3000}}
 	for i := range int32(3000) {
 		plan.Moves = append(plan.Moves, ops.Move{TopicPartition: ops.TopicPartition{Topic: "wide", Partition: i}, From: ids("1,2,3"), To: ids("1,2,4")})
 	}
@@ -334,10 +336,10 @@ func TestAWideTopicStaysWithinKafkasLimitOnLists(t *testing.T) {
 
 func TestAThrottleIsReportedLeftWhicheverRateItIs(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
-	b.meddle(ops.SetConfig{Resource: ops.OfBroker(3), Key: ops.FollowerRateKey, To: DefaultThrottle.Value()})
+	b.meddle(ops.SetConfig{Resource: ops.OfBroker(3), Key: ops.FollowerRateKey, To: replicas.DefaultThrottle.Value()})
 	b.After(5*time.Second, func() { b.StopBroker(3) })
-	run := b.newRun(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}})
-	if ending := b.drive(t.Context(), run, Paused); !slices.Equal(ending.Left, []string{"a throttle of 50 MB/s on broker 3"}) {
+	run := b.newRun(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}})
+	if ending := b.drive(t.Context(), run, engine.Paused); !slices.Equal(ending.Left, []string{"a throttle of 50 MB/s on broker 3"}) {
 		t.Errorf("left: %v", ending.Left)
 	}
 }
@@ -361,28 +363,11 @@ func TestAnInterruptKeepsTheThrottleOfAMoveThatWasNotAnswered(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	ctx, interrupt := context.WithCancel(t.Context())
 	b.engine.Cluster = lateMoves{b.Cluster, interrupt}
-	b.drive(ctx, b.newRun(Reassign{Pace: Pace{Throttle: DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}}), Interrupted)
+	b.drive(ctx, b.newRun(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}}), engine.Interrupted)
 	if err := b.Wait(t.Context(), time.Second); err != nil {
 		t.Fatal(err)
 	}
-	if moving := ops.MovesInProgress(b.look()); len(moving) != 1 || ops.NewThrottleView(b.look()).Of(moving[0]) != DefaultThrottle {
+	if moving := ops.MovesInProgress(b.look()); len(moving) != 1 || ops.NewThrottleView(b.look()).Of(moving[0]) != replicas.DefaultThrottle {
 		t.Errorf("want one move under its throttle, got %v with\n%s", moving, throttlesOf(b.look()))
-	}
-}
-
-func TestAResumeKnowsARateThatLaterWritesFailedToReplace(t *testing.T) {
-	rate := func(from, to string) Event {
-		return Event{Type: EventIntent, Actions: ops.Actions{ops.SetConfig{Resource: ops.OfBroker(1), Key: ops.LeaderRateKey, From: &from, To: &to}}}
-	}
-	// A lagging read made the second write expect the value from before the first.
-	h := foldHistory([]Event{
-		{Type: EventNotes, Notes: []Note{(&baseline{Resource: ops.OfBroker(1)}).note()}},
-		rate("50", "25"), {Type: EventResult, Results: []ops.Result{{Outcome: ops.Applied}}}, rate("50", "50"),
-	})
-	throttles := newThrottler(Pace{Throttle: 50})
-	throttles.load(h)
-	broker := &ops.Broker{ID: 1, Configs: ops.Configs{ops.LeaderRateKey: "25"}}
-	if adopted, changed := throttles.recallRates(h, broker).changed(broker, ops.LeaderRateKey); changed {
-		t.Errorf("the run took its own backing off to %s for the operator's wish", adopted)
 	}
 }

@@ -5,6 +5,9 @@ import (
 
 	"kops/ops"
 	"kops/plans/deadletter"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
+	"kops/runbooks/topics"
 )
 
 // Findings about other replays of the same topic.
@@ -14,7 +17,7 @@ var (
 		Remedy: "Run kops dlq replay again: a new plan skips what has been sent.",
 	})
 	CodeReplayRunning = ops.Define("replay-running", ops.Rule{
-		Title: "Another replay of this topic is running", Level: ops.Wait, Firm: true,
+		Title: "Another replay of this topic is running", Level: ops.Wait, Unwaivable: true,
 		Remedy: "Wait for it to end, or stop it.",
 	})
 	CodeReplaysUnknown = ops.Define("replays-unknown", ops.Rule{
@@ -25,13 +28,13 @@ var (
 
 // EarlierReplays returns what the store's runs have sent from a topic, oldest first, and what
 // leaves that in doubt. A batch that was never acknowledged counts as not sent.
-func (s Store) EarlierReplays(target Target, topic, topicID string) (sent []deadletter.Sent, doubts []ops.Finding, err error) {
+func EarlierReplays(s journal.Store, target engine.Target, topic, topicID string) (sent []deadletter.Sent, doubts []ops.Finding, err error) {
 	runs, err := s.List()
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, summary := range slices.Backward(runs) {
-		if summary.Damage == "" && (summary.Kind != KindReplay || summary.Target != target) {
+		if summary.Damage == "" && (summary.Kind != topics.KindReplay || summary.Target != target) {
 			continue
 		}
 		run, err := s.Read(summary.ID)
@@ -39,31 +42,31 @@ func (s Store) EarlierReplays(target Target, topic, topicID string) (sent []dead
 			doubts = append(doubts, CodeReplaysUnknown.On(summary.ID, "%v", err))
 			continue
 		}
-		replay, isReplay := run.Procedure.(Replay)
+		replay, isReplay := run.Procedure.(topics.Replay)
 		if !isReplay || replay.Topic != topic || !ops.SameTopicID(replay.TopicID, topicID) {
 			continue
 		}
-		if summary.State == Running {
+		if summary.State == engine.Running {
 			doubts = append(doubts, CodeReplayRunning.On(summary.ID, "run %s is replaying %s", summary.ID, topic))
 		}
 		// Between its batches lies nothing that its filter matches and that was left unsent.
-		if batches, _ := replay.Acknowledged(run.history); batches > 0 {
-			letters := ops.Letters{Ranges: spanOf(replay.Batches[:batches]).Ranges, Filter: replay.Filter}
-			sent = append(sent, deadletter.Sent{Run: summary.ID, Letters: letters, Targets: replay.targets()})
+		if batches, _ := replay.Acknowledged(run.History()); batches > 0 {
+			letters := ops.Letters{Ranges: topics.SpanOf(replay.Batches[:batches]).Ranges, Filter: replay.Filter}
+			sent = append(sent, deadletter.Sent{Run: summary.ID, Letters: letters, Targets: replay.TargetTopics()})
 		}
 	}
 	return sent, doubts, nil
 }
 
 // CheckReplay keeps a saved plan, or a run that is resumed, from sending what other runs have sent meanwhile.
-func (s Store) CheckReplay(run *Run) ([]ops.Finding, error) {
-	replay, isReplay := run.Procedure.(Replay)
+func CheckReplay(s journal.Store, run *engine.Run) ([]ops.Finding, error) {
+	replay, isReplay := run.Procedure.(topics.Replay)
 	if !isReplay || run.IsAborting() {
 		return nil, nil
 	}
-	others, findings, err := s.EarlierReplays(run.Header.Target, replay.Topic, replay.TopicID)
-	done, _ := replay.Acknowledged(run.history)
-	toSend := spanOf(replay.Batches[done:])
+	others, findings, err := EarlierReplays(s, run.Header.Target, replay.Topic, replay.TopicID)
+	done, _ := replay.Acknowledged(run.History())
+	toSend := topics.SpanOf(replay.Batches[done:])
 	for _, other := range others {
 		if i := slices.IndexFunc(replay.Earlier, func(known deadletter.Sent) bool { return known.Run == other.Run }); i >= 0 {
 			for j, offsets := range other.Ranges {

@@ -11,6 +11,8 @@ import (
 
 	"kops/ops"
 	"kops/plans/deadletter"
+	"kops/runbooks/engine"
+	"kops/runbooks/topics"
 )
 
 // postOffice gives a simulated cluster the dead letters of topic clicks, and counts how often each is sent.
@@ -75,17 +77,17 @@ func (o *postOffice) wantAllSent(t *testing.T, mostRepeats int) {
 	}
 }
 
-func (o *postOffice) plan(b *bench, request deadletter.Request) Replay {
+func (o *postOffice) plan(b *bench, request deadletter.Request) topics.Replay {
 	b.t.Helper()
 	topic := b.look().Topic("clicks")
-	earlier, _, err := b.store.EarlierReplays(Target{ClusterID: "test", Simulation: "test"}, topic.Name, topic.ID)
+	earlier, _, err := EarlierReplays(b.store, engine.Target{ClusterID: "test", Simulation: "test"}, topic.Name, topic.ID)
 	if err != nil {
 		b.t.Fatal(err)
 	}
 	if request.Earlier = earlier; request.Ranges == nil {
 		request.Ranges = deadletter.Ranges(topic, nil, 0, math.MaxInt64)
 	}
-	replay, err := PlanReplay(b.t.Context(), o, topic, request)
+	replay, err := topics.PlanReplay(b.t.Context(), o, topic, request)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -98,19 +100,19 @@ func TestSweepReplay(t *testing.T) {
 	for point, crashed := 1, true; crashed; point++ {
 		b, office := newPostOffice(t)
 		run, fuse := b.newRun(office.plan(b, deadletter.Request{Rate: batch})), &fuse{left: point}
-		b.engine.Cluster, run.journal = crashingCluster{office, fuse, func(ops.Action) {}}, crashingJournal{run.journal, fuse}
+		b.engine.Cluster, run.Journal = crashingCluster{office, fuse, func(ops.Action) {}}, crashingJournal{run.Journal, fuse}
 		func() {
 			defer func() {
 				if cause := recover(); cause != nil && cause != (crash{}) {
 					panic(cause)
 				}
 			}()
-			b.drive(t.Context(), run, Done)
+			b.drive(t.Context(), run, engine.Done)
 		}()
 		if crashed, fuse.left = fuse.left == 0, -1; point == 1 {
 			b.run(run.Procedure)
 		} else if resumed := b.reopen(run); !resumed.IsClosed() {
-			b.drive(t.Context(), resumed, Done)
+			b.drive(t.Context(), resumed, engine.Done)
 		}
 		office.wantAllSent(t, batch)
 	}
@@ -148,9 +150,9 @@ func TestReplayKeepsToItsRate(t *testing.T) {
 
 func TestOtherRunsRefuseAStaleReplay(t *testing.T) {
 	b, office := newPostOffice(t)
-	want := func(run *Run, codes ...ops.Code) {
+	want := func(run *engine.Run, codes ...ops.Code) {
 		t.Helper()
-		findings, err := b.store.CheckReplay(run)
+		findings, err := CheckReplay(b.store, run)
 		if err != nil || len(findings) != len(codes) || (len(codes) > 0 && !blocks(findings, codes[0])) {
 			t.Fatalf("got %+v and %v, want %v", findings, err, codes)
 		}
@@ -158,23 +160,23 @@ func TestOtherRunsRefuseAStaleReplay(t *testing.T) {
 	// A lost acknowledgement stops the run, so that the batch is not sent over and over.
 	office.lose = func() bool { return len(office.sent) == 200 }
 	stopped := b.newRun(office.plan(b, deadletter.Request{Rate: 100}))
-	b.drive(t.Context(), stopped, Failed)
+	b.drive(t.Context(), stopped, engine.Failed)
 	office.lose = nil
 	want(stopped)
 
 	rest := b.newRun(office.plan(b, deadletter.Request{Rate: 100}))
 	want(rest)
-	b.onEvent = func(event Event) {
-		if event.Type == EventStep {
+	b.onEvent = func(event engine.Event) {
+		if event.Type == engine.EventStep {
 			want(stopped, CodeReplayRunning)
 		}
 	}
-	b.drive(t.Context(), rest, Done)
+	b.drive(t.Context(), rest, engine.Done)
 	office.wantAllSent(t, 100)
 	want(stopped, CodeReplayedSince)
 	want(b.newRun(rest.Procedure), CodeReplayedSince)
 
-	if err := os.WriteFile(b.store.journalPath(rest.Header.ID), []byte("damaged\n"), 0o600); err != nil {
+	if err := os.WriteFile(b.store.JournalPath(rest.Header.ID), []byte("damaged\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	want(stopped, CodeReplaysUnknown)
@@ -200,9 +202,9 @@ func TestReplayRefusals(t *testing.T) {
 		"no topic":   {lastFrom("absent"), ops.CodeTargetUnknown},
 		"no header":  {lastFrom(""), ops.CodeTargetUnknown},
 		"internal":   {lastFrom("__consumer_offsets"), ops.CodeKafkasOwnTopic},
-		"too large":  {set("max.message.bytes", "100"), CodeRecordUnfit},
-		"keyless":    {set("cleanup.policy", "compact"), CodeRecordUnfit},
-		"compacted":  {set("cleanup.policy", "compact"), CodeReplayOverwrites},
+		"too large":  {set("max.message.bytes", "100"), topics.CodeRecordUnfit},
+		"keyless":    {set("cleanup.policy", "compact"), topics.CodeRecordUnfit},
+		"compacted":  {set("cleanup.policy", "compact"), topics.CodeReplayOverwrites},
 		"deleted":    {func(b *bench, _ *postOffice) { b.partition("clicks-0").StartOffset = 10 }, ops.CodePartitionChanged},
 		"unwritable": {func(b *bench, _ *postOffice) { b.StopBroker(1); b.StopBroker(3) }, ops.CodeUnderMinISR},
 	} {

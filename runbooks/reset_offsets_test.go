@@ -8,6 +8,8 @@ import (
 
 	"kops/ops"
 	"kops/plans/offsets"
+	"kops/runbooks/engine"
+	"kops/runbooks/groups"
 )
 
 // withBilling has a group with two commits in orders, and none in orders-2.
@@ -19,17 +21,17 @@ func withBilling(t *testing.T) *ops.Snapshot {
 	return seed
 }
 
-func (b *bench) resetPlanner(mode offsets.Mode, number int64) ResetPlanner {
+func (b *bench) resetPlanner(mode offsets.Mode, number int64) groups.ResetPlanner {
 	request := offsets.Request{Groups: []string{"billing"}, Mode: mode, Number: number}
 	if mode != offsets.ShiftBy {
 		request.Topics = []offsets.TopicChoice{{Pattern: "orders"}}
 	}
-	return ResetPlanner{Request: request, QuietPeriod: DefaultQuietPeriod, Cluster: b.Cluster, Observe: func(scope ops.Scope) (*ops.Snapshot, error) {
+	return groups.ResetPlanner{Request: request, QuietPeriod: groups.DefaultQuietPeriod, Cluster: b.Cluster, Observe: func(scope ops.Scope) (*ops.Snapshot, error) {
 		return b.Observe(b.t.Context(), scope)
 	}}
 }
 
-func (b *bench) planReset(mode offsets.Mode, number int64) ResetOffsets {
+func (b *bench) planReset(mode offsets.Mode, number int64) groups.ResetOffsets {
 	b.t.Helper()
 	planned, err := b.resetPlanner(mode, number).Plan(b.t.Context())
 	if err != nil || planned.Refusals != nil {
@@ -59,10 +61,10 @@ func (b *bench) wantPositions(want string) {
 
 func TestResetSurvivesCrashes(t *testing.T) {
 	t.Run("shift", func(t *testing.T) {
-		sweep(t, sweepCase{seed: withBilling(t), begin: func(b *bench) *Run { return b.newRun(b.planReset(offsets.ShiftBy, -100)) }})
+		sweep(t, sweepCase{seed: withBilling(t), begin: func(b *bench) *engine.Run { return b.newRun(b.planReset(offsets.ShiftBy, -100)) }})
 	})
 	t.Run("undo", func(t *testing.T) {
-		sweep(t, sweepCase{seed: withBilling(t), begin: func(b *bench) *Run { return b.undo(b.run(b.planReset(offsets.ToLatest, 0))) }})
+		sweep(t, sweepCase{seed: withBilling(t), begin: func(b *bench) *engine.Run { return b.undo(b.run(b.planReset(offsets.ToLatest, 0))) }})
 	})
 }
 
@@ -85,9 +87,9 @@ func TestCommitsAreGuardedAtEveryMoment(t *testing.T) {
 
 			b = newBench(t, withBilling(t))
 			b.engine.StallTimeout = time.Minute
-			b.After(DefaultQuietPeriod-time.Millisecond, func() { hazard(b) })
+			b.After(groups.DefaultQuietPeriod-time.Millisecond, func() { hazard(b) })
 			run := b.newRun(reset)
-			if ending, _ := b.engine.Execute(t.Context(), run, Approval{}); !hasCode(ending.Findings, code) || run.History().HasActed() {
+			if ending, _ := b.engine.Execute(t.Context(), run, engine.Approval{}); !hasCode(ending.Findings, code) || run.History().HasActed() {
 				t.Fatalf("the run ended %+v", ending)
 			}
 
@@ -132,10 +134,10 @@ func TestQuietPeriodSeesOutsideCommits(t *testing.T) {
 	stranger := func(b *bench) {
 		b.After(5*time.Second, func() { b.consumerCommits("clicks-0", ops.Commit{Offset: b.Now().Unix() % 1000}) })
 	}
-	wantStopped := func(b *bench, run *Run) {
+	wantStopped := func(b *bench, run *engine.Run) {
 		t.Helper()
 		stranger(b)
-		if ending := b.drive(t.Context(), run, Refused); !hasCode(ending.Findings, CodeOutsideCommits) {
+		if ending := b.drive(t.Context(), run, engine.Refused); !hasCode(ending.Findings, groups.CodeOutsideCommits) {
 			t.Fatalf("the run ended %+v", ending)
 		}
 	}
@@ -146,19 +148,19 @@ func TestQuietPeriodSeesOutsideCommits(t *testing.T) {
 	// The quiet period ends, and the run is stopped before it commits. The resumed run must watch again.
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	b.onEvent = func(event Event) {
+	b.onEvent = func(event engine.Event) {
 		if event.Step == "commit" {
 			stop()
 		}
 	}
 	run = b.reopen(run)
-	b.drive(ctx, run, Interrupted)
+	b.drive(ctx, run, engine.Interrupted)
 	run = b.reopen(run)
 	wantStopped(b, run)
 	b.wantPositions("500 600 none")
 
 	run = b.reopen(run)
-	b.drive(t.Context(), run, Done)
+	b.drive(t.Context(), run, engine.Done)
 	wantStopped(b, b.undo(run))
 	b.wantPositions("1000 1000 1000")
 }
@@ -169,7 +171,7 @@ func TestQuietPeriodBeginsAgainAfterAMemberLeaves(t *testing.T) {
 	b.After(3*time.Second, func() { b.setMembers(1) })
 	b.After(time.Minute, func() { b.setMembers(0) })
 	b.run(b.planReset(offsets.ToLatest, 0))
-	if took := b.Now().Sub(began); took < time.Minute+DefaultQuietPeriod || !b.saw(EventPaused, ops.CodeActiveGroup) {
+	if took := b.Now().Sub(began); took < time.Minute+groups.DefaultQuietPeriod || !b.saw(engine.EventPaused, ops.CodeActiveGroup) {
 		t.Fatalf("the run took %s", took)
 	}
 }
@@ -178,15 +180,15 @@ func TestResumeDoesNotReplayTwice(t *testing.T) {
 	b := newBench(t, withBilling(t))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	b.onEvent = func(event Event) {
-		if event.Type == EventResult {
+	b.onEvent = func(event engine.Event) {
+		if event.Type == engine.EventResult {
 			b.consumerCommits("orders-1", ops.Commit{Offset: 600}) // it replays all the way back
 			stop()
 		}
 	}
 	run := b.newRun(b.planReset(offsets.ShiftBy, -100))
-	b.drive(ctx, run, Interrupted)
-	if ending := b.drive(t.Context(), b.reopen(run), Failed); !strings.Contains(ending.Reason, "billing/orders-1 is at 600") {
+	b.drive(ctx, run, engine.Interrupted)
+	if ending := b.drive(t.Context(), b.reopen(run), engine.Failed); !strings.Contains(ending.Reason, "billing/orders-1 is at 600") {
 		t.Fatalf("the run ended %+v", ending)
 	}
 	b.wantPositions("400 600 none")
@@ -197,11 +199,11 @@ func TestPartialFailureIsAFailure(t *testing.T) {
 	before, reset := b.state(), b.planReset(offsets.ToLatest, 0)
 	reset.Changes[1].To.Metadata = strings.Repeat("x", 5000)
 	run := b.newRun(reset)
-	b.drive(t.Context(), run, Failed)
+	b.drive(t.Context(), run, engine.Failed)
 	if outcomes := reset.Outcomes(b.look(), run.History()); !outcomes[0].OK || outcomes[1].OK || !strings.HasPrefix(outcomes[1].Result, "rejected") {
 		t.Fatalf("the outcomes are %+v", outcomes)
 	}
-	b.drive(t.Context(), b.undo(run), Done)
+	b.drive(t.Context(), b.undo(run), engine.Done)
 	b.wantState(before)
 }
 
@@ -211,10 +213,10 @@ func TestUndoRestoresMetadataAbsenceAndAnExpiredOffset(t *testing.T) {
 	reset := b.planReset(offsets.ToEarliest, 0)
 	b.SetLogRange(key("orders-1"), 700, 1000)
 	before, run := b.state(), b.run(reset)
-	if b.wantPositions("0 700 0"); !b.saw(EventWarning, CodeFollowedStart) {
+	if b.wantPositions("0 700 0"); !b.saw(engine.EventWarning, groups.CodeFollowedStart) {
 		t.Fatal("the run did not say that it followed the start")
 	}
-	b.drive(t.Context(), b.undo(run), Done)
+	b.drive(t.Context(), b.undo(run), engine.Done)
 	b.wantState(before)
 }
 
@@ -222,7 +224,7 @@ func TestAWaivedMoveIsJournalledAsFound(t *testing.T) {
 	b := newBench(t, withBilling(t))
 	reset := b.planReset(offsets.ToLatest, 0)
 	b.consumerCommits("orders-1", ops.Commit{Offset: 777})
-	b.drive(t.Context(), b.undo(b.run(reset, Waiver{Code: ops.CodePositionMoved})), Done)
+	b.drive(t.Context(), b.undo(b.run(reset, engine.Waiver{Code: ops.CodePositionMoved})), engine.Done)
 	b.wantPositions("500 777 none")
 }
 
@@ -243,18 +245,18 @@ func TestWaitInactivePreviewsAfterTheWait(t *testing.T) {
 func TestQuietPeriodReadsTheCommitLog(t *testing.T) {
 	for _, c := range []struct {
 		later ops.CommitLog
-		want  State
+		want  engine.State
 		warns bool
 	}{
-		{ops.CommitLog{End: 20, Latest: 9}, Done, false},
-		{ops.CommitLog{End: 20, Latest: 10}, Refused, false},
-		{ops.CommitLog{From: 15, End: 20, Latest: -1}, Done, true},
-		{ops.CommitLog{Unread: "not authorised"}, Done, true},
+		{ops.CommitLog{End: 20, Latest: 9}, engine.Done, false},
+		{ops.CommitLog{End: 20, Latest: 10}, engine.Refused, false},
+		{ops.CommitLog{From: 15, End: 20, Latest: -1}, engine.Done, true},
+		{ops.CommitLog{Unread: "not authorised"}, engine.Done, true},
 	} {
 		b := newBench(t, withBilling(t))
 		b.EditGroup("billing", func(g *ops.Group) { g.CommitLog = &ops.CommitLog{End: 10, Latest: 9} })
-		b.After(DefaultQuietPeriod-time.Millisecond, func() { b.EditGroup("billing", func(g *ops.Group) { g.CommitLog = &c.later }) })
-		if b.drive(t.Context(), b.newRun(b.planReset(offsets.ToLatest, 0)), c.want); b.saw(EventWarning, CodeRepeatsUnseen) != c.warns {
+		b.After(groups.DefaultQuietPeriod-time.Millisecond, func() { b.EditGroup("billing", func(g *ops.Group) { g.CommitLog = &c.later }) })
+		if b.drive(t.Context(), b.newRun(b.planReset(offsets.ToLatest, 0)), c.want); b.saw(engine.EventWarning, groups.CodeRepeatsUnseen) != c.warns {
 			t.Errorf("after %+v, want a warning: %t", c.later, c.warns)
 		}
 	}

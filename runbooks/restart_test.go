@@ -12,6 +12,8 @@ import (
 	"kops/ops"
 	"kops/ops/sim"
 	"kops/plans"
+	"kops/runbooks/engine"
+	"kops/runbooks/nodes"
 )
 
 const threeRacks = `{"version": 1, "cluster_id": "test", "features": {"metadata.version": 25},
@@ -20,8 +22,8 @@ const threeRacks = `{"version": 1, "cluster_id": "test", "features": {"metadata.
  "topics": [{"name": "orders", "configs": {"min.insync.replicas": "2"}, "partitions": [
     {"id": 0, "replicas": [1, 2, 3]}, {"id": 1, "replicas": [5, 6, 4]}, {"id": 2, "replicas": [3, 4, 5]}]}]}`
 
-func hooksNamed(names ...ops.HookName) Hooks {
-	hooks := Hooks{Commands: map[ops.HookName]string{}}
+func hooksNamed(names ...ops.HookName) engine.Hooks {
+	hooks := engine.Hooks{Commands: map[ops.HookName]string{}}
 	for _, name := range names {
 		hooks.Commands[name] = string(name)
 	}
@@ -33,13 +35,13 @@ var (
 	upgradeHooks = hooksNamed(ops.HookStop, ops.HookInstall, ops.HookStart)
 )
 
-func (b *bench) planRestart(hooks Hooks, only string, byRack bool) Restart {
-	nodes := slices.DeleteFunc(b.look().Nodes(), func(node ops.Node) bool { return only != "" && !slices.Contains(ids(only), node.ID) })
-	return PlanRestart(b.look(), Restart{Hooks: hooks, SettleSeconds: 30}, nodes, byRack)
+func (b *bench) planRestart(hooks engine.Hooks, only string, byRack bool) nodes.Restart {
+	chosen := slices.DeleteFunc(b.look().Nodes(), func(node ops.Node) bool { return only != "" && !slices.Contains(ids(only), node.ID) })
+	return nodes.PlanRestart(b.look(), nodes.Restart{Hooks: hooks, SettleSeconds: 30}, chosen, byRack)
 }
 
-func (b *bench) planRoll(upgrade Upgrade, hooks Hooks, halted *Restart) Restart {
-	return PlanRestart(b.look(), Restart{Hooks: hooks, Upgrade: &upgrade}, upgrade.NodesToRoll(b.look(), halted), false)
+func (b *bench) planRoll(upgrade nodes.Upgrade, hooks engine.Hooks, halted *nodes.Restart) nodes.Restart {
+	return nodes.PlanRestart(b.look(), nodes.Restart{Hooks: hooks, Upgrade: &upgrade}, upgrade.NodesToRoll(b.look(), halted), false)
 }
 
 // stopped returns the nodes of each round, as "1,4 2,5".
@@ -73,7 +75,7 @@ func (b *bench) breakHook(name ops.HookName, id ops.BrokerID, outcome ops.HookOu
 
 // watchAvailability fails the test if writes would ever be refused.
 func (b *bench) watchAvailability() {
-	b.onEvent = func(Event) {
+	b.onEvent = func(engine.Event) {
 		for _, finding := range ops.Health(b.look()) {
 			if slices.Contains([]ops.Code{ops.CodeOffline, ops.CodeUnderMinISR, ops.CodeNoQuorum}, finding.Code) {
 				b.t.Errorf("during the run: %s", finding.Detail)
@@ -83,7 +85,7 @@ func (b *bench) watchAvailability() {
 }
 
 func TestRestartOrder(t *testing.T) {
-	for name, hooks := range map[string]Hooks{"two hooks": splitHooks, "one hook": hooksNamed(ops.HookRestart), "by hand": {}} {
+	for name, hooks := range map[string]engine.Hooks{"two hooks": splitHooks, "one hook": hooksNamed(ops.HookRestart), "by hand": {}} {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t, parseCluster(t, threeRacks))
 			b.watchAvailability()
@@ -124,25 +126,25 @@ func TestRestartOrder(t *testing.T) {
 func TestRestartSurvivesACrashAnywhere(t *testing.T) {
 	seed := parseCluster(t, threeRacks)
 	readsOnly := func(action ops.Action) bool { return strings.Contains(action.String(), "boot-id") }
-	for name, plan := range map[string]func(*bench) Procedure{
-		"two hooks, by rack": func(b *bench) Procedure {
+	for name, plan := range map[string]func(*bench) engine.Procedure{
+		"two hooks, by rack": func(b *bench) engine.Procedure {
 			plan := b.planRestart(upgradeHooks, "1,4,101", true)
-			plan.Upgrade = &Upgrade{Version: "4.3"}
+			plan.Upgrade = &nodes.Upgrade{Version: "4.3"}
 			return plan
 		},
-		"one hook": func(b *bench) Procedure {
+		"one hook": func(b *bench) engine.Procedure {
 			plan := b.planRestart(hooksNamed(ops.HookRestart, ops.HookInstall, ops.HookBootID), "1,2", false)
-			plan.Upgrade = &Upgrade{Version: "4.3"}
+			plan.Upgrade = &nodes.Upgrade{Version: "4.3"}
 			return plan
 		},
-		"finalize": func(b *bench) Procedure {
-			b.run(b.planRoll(Upgrade{Version: "4.3"}, upgradeHooks, nil))
-			plan, _ := PlanFinalize(b.look(), ops.Release{Major: 4, Minor: 3}, map[string]int16{"group.version": 1})
+		"finalize": func(b *bench) engine.Procedure {
+			b.run(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil))
+			plan, _ := nodes.PlanFinalize(b.look(), ops.Release{Major: 4, Minor: 3}, map[string]int16{"group.version": 1})
 			return plan
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			sweep(t, sweepCase{seed: seed, mayRepeat: readsOnly, begin: func(b *bench) *Run { return b.newRun(plan(b)) }})
+			sweep(t, sweepCase{seed: seed, mayRepeat: readsOnly, begin: func(b *bench) *engine.Run { return b.newRun(plan(b)) }})
 		})
 	}
 }
@@ -166,7 +168,7 @@ func TestRestartPreflight(t *testing.T) {
 	t.Run("waiving under-replication does not allow going below min ISR", func(t *testing.T) {
 		b := newBench(t, parseCluster(t, threeRacks))
 		b.Lag(key("orders-0"), 3)
-		if review := b.review(b.newRun(b.planRestart(splitHooks, "1", false)), Waiver{Code: ops.CodeUnderReplicated}); !review.Refused || !hasCode(review.Findings, ops.CodeStopUnsafe) {
+		if review := b.review(b.newRun(b.planRestart(splitHooks, "1", false)), engine.Waiver{Code: ops.CodeUnderReplicated}); !review.Refused || !hasCode(review.Findings, ops.CodeStopUnsafe) {
 			t.Errorf("the review has %+v", review.Findings)
 		}
 	})
@@ -179,24 +181,24 @@ func TestRestartPreflight(t *testing.T) {
 		b := newBench(t, parseCluster(t, strings.Replace(threeRacks, `, {"id": 102}, {"id": 103}`, "", 1)))
 		b.AddTopic("lone", nil, 0, ids("2"))
 		plan := b.planRestart(splitHooks, "", false)
-		if !b.review(b.newRun(plan), Waiver{ops.CodeOutage, "lone"}).Refused {
+		if !b.review(b.newRun(plan), engine.Waiver{Code: ops.CodeOutage, Subject: "lone"}).Refused {
 			t.Error("a quorum of one was not named")
 		}
-		b.run(plan, Waiver{ops.CodeOutage, "lone"}, Waiver{ops.CodeOutage, ops.QuorumSubject})
+		b.run(plan, engine.Waiver{Code: ops.CodeOutage, Subject: "lone"}, engine.Waiver{Code: ops.CodeOutage, Subject: ops.QuorumSubject})
 	})
 }
 
 func TestAHookThatDoesNothingIsCaught(t *testing.T) {
-	for name, hooks := range map[ops.HookName]Hooks{ops.HookStop: splitHooks, ops.HookRestart: hooksNamed(ops.HookRestart, ops.HookBootID)} {
+	for name, hooks := range map[ops.HookName]engine.Hooks{ops.HookStop: splitHooks, ops.HookRestart: hooksNamed(ops.HookRestart, ops.HookBootID)} {
 		b := newBench(t, parseCluster(t, threeRacks))
 		b.breakHook(name, 1, ops.HookSucceeded)
 		run := b.newRun(b.planRestart(hooks, "1,2", false))
-		if ending := b.drive(t.Context(), run, Failed); !strings.Contains(ending.Reason, "broker 1 did not go down") {
+		if ending := b.drive(t.Context(), run, engine.Failed); !strings.Contains(ending.Reason, "broker 1 did not go down") {
 			t.Errorf("the reason is %q", ending.Reason)
 		}
 		b.wantStopped("1")
 		b.Misbehave = nil
-		b.drive(t.Context(), b.reopen(run), Done)
+		b.drive(t.Context(), b.reopen(run), engine.Done)
 		b.wantStopped("1 1 2")
 	}
 }
@@ -219,13 +221,13 @@ func TestWhereTheClusterCannotShowARestartTheOperatorIsAsked(t *testing.T) {
 		b := newBench(t, parseCluster(t, threeRacks))
 		b.breakHook(ops.HookRestart, 1, ops.HookSucceeded)
 		run := b.newRun(b.planRestart(hooksNamed(ops.HookRestart), "1,2", false))
-		b.drive(t.Context(), run, Failed)
+		b.drive(t.Context(), run, engine.Failed)
 		b.Misbehave, run = nil, b.reopen(run)
-		if ending := b.drive(t.Context(), run, Paused); ending.Question == "" {
+		if ending := b.drive(t.Context(), run, engine.Paused); ending.Question == "" {
 			t.Fatalf("the run ended %+v", ending)
 		}
 		b.engine.Ask = func(string) (bool, bool) { return answer, true }
-		b.drive(t.Context(), b.reopen(run), Done)
+		b.drive(t.Context(), b.reopen(run), engine.Done)
 		b.wantStopped(want)
 	}
 }
@@ -235,13 +237,13 @@ func TestANodeThatDoesNotComeBackHaltsTheRun(t *testing.T) {
 	b.breakHook(ops.HookStart, 1, ops.HookSucceeded)
 	run := b.newRun(b.planRestart(splitHooks, "1,2", false))
 	for range 2 {
-		if ending := b.drive(t.Context(), run, Paused); !slices.Equal(ending.Left, []string{"broker 1 is down, as far as kops has seen"}) {
+		if ending := b.drive(t.Context(), run, engine.Paused); !slices.Equal(ending.Left, []string{"broker 1 is down, as far as kops has seen"}) {
 			t.Fatalf("the run ended %+v", ending)
 		}
 		run = b.reopen(run)
 	}
 	b.StartNode(1)
-	b.drive(t.Context(), run, Done)
+	b.drive(t.Context(), run, engine.Done)
 	b.wantStopped("1 2")
 }
 
@@ -249,7 +251,7 @@ func TestASecondBrokerThatDiesPausesTheRun(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	b.After(50*time.Second, func() { b.StopNode(6) })
 	b.After(10*time.Minute, func() { b.wantStopped("1"); b.StartNode(6) })
-	if b.run(b.planRestart(splitHooks, "1-6", false)); !b.saw(EventPaused, ops.CodeUnderReplicated) {
+	if b.run(b.planRestart(splitHooks, "1-6", false)); !b.saw(engine.EventPaused, ops.CodeUnderReplicated) {
 		t.Error("the run did not pause")
 	}
 }
@@ -266,7 +268,7 @@ func TestANodeMustStayInSyncForTheWholeSettling(t *testing.T) {
 
 func TestAnInterruptBringsTheNodeBack(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
-	if b.drive(b.interruptAfter(time.Second), b.newRun(b.planRestart(splitHooks, "", false)), Interrupted); !b.look().IsUp(1) {
+	if b.drive(b.interruptAfter(time.Second), b.newRun(b.planRestart(splitHooks, "", false)), engine.Interrupted); !b.look().IsUp(1) {
 		t.Error("broker 1 was left down")
 	}
 	b.wantStopped("1")
@@ -282,13 +284,13 @@ func TestBringingANodeBackNeedsNoSnapshotOrLock(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	b.breakHook(ops.HookStart, 1, ops.HookFailed)
 	run := b.newRun(b.planRestart(splitHooks, "", false))
-	b.drive(t.Context(), run, Failed)
+	b.drive(t.Context(), run, engine.Failed)
 	b.Misbehave, b.engine.Cluster, run = nil, unreachable{b.Cluster}, b.reopen(run)
-	b.GiveLockTo(&ops.LockHolder{Seat: "other"})
-	if !run.HasLooseEnds() {
+	b.GiveLockTo(&ops.LockHolder{RunID: "other"})
+	if !run.HasHalfDoneWork() {
 		t.Fatal("the run does not know that it left a node down")
 	}
-	if _, _, err := b.engine.Settle(t.Context(), run, Approval{}); err != nil || !b.look().IsUp(1) {
+	if _, _, err := b.engine.FinishHalfDone(t.Context(), run, engine.Approval{}); err != nil || !b.look().IsUp(1) {
 		t.Errorf("broker 1 is still down (%v)", err)
 	}
 	b.wantStopped("1")
@@ -296,53 +298,53 @@ func TestBringingANodeBackNeedsNoSnapshotOrLock(t *testing.T) {
 
 func TestTheGateHoldsBackNewDisruption(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
-	open, gated := false, Approval{Gate: &ops.Hook{Name: ops.HookGate, Command: "probe"}}
-	b.engine.CallGate = func(context.Context, ops.Hook) error { return map[bool]error{false: errors.New("lag is high")}[open] }
+	open, gated := false, engine.Approval{Gate: &ops.Hook{Name: ops.HookGate, Command: "probe"}}
+	b.engine.Hooks = withGate{b.Cluster, func(context.Context, ops.Hook) error { return map[bool]error{false: errors.New("lag is high")}[open] }}
 	plan := b.planRestart(splitHooks, "1,2", false)
-	if ending, _ := b.engine.Execute(t.Context(), b.newRun(plan), gated); !hasCode(ending.Findings, CodeGateClosed) {
+	if ending, _ := b.engine.Execute(t.Context(), b.newRun(plan), gated); !hasCode(ending.Findings, engine.CodeGateClosed) {
 		t.Fatalf("a closed gate gave %+v", ending)
 	}
 	open = true
 	b.After(time.Second, func() { open = false })
 	run := b.newRun(plan)
-	if ending, _ := b.engine.Execute(t.Context(), run, gated); ending.State != Paused || !b.look().IsUp(1) {
+	if ending, _ := b.engine.Execute(t.Context(), run, gated); ending.State != engine.Paused || !b.look().IsUp(1) {
 		t.Fatalf("the run ended %+v", ending)
 	}
-	b.drive(t.Context(), b.reopen(run), Paused) // the gate stays with the run
+	b.drive(t.Context(), b.reopen(run), engine.Paused) // the gate stays with the run
 	b.wantStopped("1")
 }
 
 func TestUpgradeInTwoPhases(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
-	finalize := func() Procedure {
-		plan, err := PlanFinalize(b.look(), ops.Release{Major: 4, Minor: 3}, nil)
+	finalize := func() engine.Procedure {
+		plan, err := nodes.PlanFinalize(b.look(), ops.Release{Major: 4, Minor: 3}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return plan
 	}
-	run := b.newRun(b.planRoll(Upgrade{Version: "4.3", Canary: true}, upgradeHooks, nil))
-	b.drive(t.Context(), run, Paused)
+	run := b.newRun(b.planRoll(nodes.Upgrade{Version: "4.3", Canary: true}, upgradeHooks, nil))
+	b.drive(t.Context(), run, engine.Paused)
 	b.wantStopped("1")
 	b.wantRefusal(finalize(), ops.CodeNodeBehind)
-	b.drive(t.Context(), b.reopen(run), Done)
-	if status := plans.StatusOf(b.look()); status.Phase != plans.Rolled || !status.CanGoBack || len(b.planRoll(Upgrade{Version: "4.3"}, upgradeHooks, nil).Rounds) > 0 {
+	b.drive(t.Context(), b.reopen(run), engine.Done)
+	if status := plans.StatusOf(b.look()); status.Phase != plans.Rolled || !status.CanGoBack || len(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil).Rounds) > 0 {
 		t.Fatalf("after phase 1: %+v", status)
 	}
-	if patch := b.planRoll(Upgrade{Version: "4.3.2"}, upgradeHooks, nil); len(patch.Nodes()) != 9 {
+	if patch := b.planRoll(nodes.Upgrade{Version: "4.3.2"}, upgradeHooks, nil); len(patch.Nodes()) != 9 {
 		t.Errorf("a patch upgrade rolls %v", patch.Nodes())
 	}
 	b.run(finalize())
 	if features := fmt.Sprint(b.look().Features); features != "map[metadata.version:30]" {
 		t.Errorf("the features are %s", features)
 	}
-	b.wantRefusal(b.planRoll(Upgrade{Version: "4.0"}, upgradeHooks, nil), CodeUnsupportedJump)
+	b.wantRefusal(b.planRoll(nodes.Upgrade{Version: "4.0"}, upgradeHooks, nil), nodes.CodeUnsupportedJump)
 }
 
 func TestANodeOnTheWrongReleaseFailsTheRoll(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	b.breakHook(ops.HookInstall, 1, ops.HookSucceeded)
-	if ending := b.drive(t.Context(), b.newRun(b.planRoll(Upgrade{Version: "4.3"}, upgradeHooks, nil)), Failed); !strings.Contains(ending.Reason, "came back on release 4.0") {
+	if ending := b.drive(t.Context(), b.newRun(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil)), engine.Failed); !strings.Contains(ending.Reason, "came back on release 4.0") {
 		t.Errorf("the reason is %q", ending.Reason)
 	}
 	b.wantStopped("1")
@@ -351,18 +353,18 @@ func TestANodeOnTheWrongReleaseFailsTheRoll(t *testing.T) {
 func TestGoingBackAfterAFailedCanaryRollsOnlyIt(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	b.breakHook(ops.HookStart, 1, ops.HookFailed)
-	halted := b.planRoll(Upgrade{Version: "4.3.1", Canary: true}, upgradeHooks, nil)
-	b.drive(t.Context(), b.newRun(halted), Failed)
+	halted := b.planRoll(nodes.Upgrade{Version: "4.3.1", Canary: true}, upgradeHooks, nil)
+	b.drive(t.Context(), b.newRun(halted), engine.Failed)
 	b.Misbehave = nil
-	b.run(b.planRoll(Upgrade{Version: "4.0.2"}, upgradeHooks, &halted))
-	if b.wantStopped("1 1"); plans.StatusOf(b.look()).Phase != plans.Settled {
+	b.run(b.planRoll(nodes.Upgrade{Version: "4.0.2"}, upgradeHooks, &halted))
+	if b.wantStopped("1 1"); plans.StatusOf(b.look()).Phase != plans.NoUpgrade {
 		t.Errorf("the cluster is %+v", plans.StatusOf(b.look()))
 	}
 }
 
 func TestAStaleRegistrationRefusesARoll(t *testing.T) {
 	b := newBench(t, parseCluster(t, strings.Replace(threeRacks, `{"id": 6, "rack": "c"}`, `{"id": 6, "rack": "c"}, {"id": 9, "down": true}`, 1)))
-	b.wantRefusal(b.planRoll(Upgrade{Version: "4.3"}, upgradeHooks, nil), ops.CodeStaleRegistration)
+	b.wantRefusal(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil), ops.CodeStaleRegistration)
 }
 
 func TestZooKeeperUpgradesByTwoRolls(t *testing.T) {
@@ -371,21 +373,21 @@ func TestZooKeeperUpgradesByTwoRolls(t *testing.T) {
 		return newBench(t, parseCluster(t, `{"version": 1, "zookeeper": true, "brokers": [{"id": 1`+broker+`, {"id": 2`+broker+`]}`))
 	}
 	unpinned := cluster("")
-	unpinned.wantRefusal(unpinned.planRoll(Upgrade{Version: "3.9"}, upgradeHooks, nil), CodeProtocolUnpinned)
+	unpinned.wantRefusal(unpinned.planRoll(nodes.Upgrade{Version: "3.9"}, upgradeHooks, nil), nodes.CodeProtocolUnpinned)
 
 	b := cluster(`"inter.broker.protocol.version": "3.8"`)
-	second := func() Restart {
-		return b.planRoll(Upgrade{Version: "3.9", RaisesProtocol: true}, hooksNamed(ops.HookRestart, ops.HookProtocol), nil)
+	second := func() nodes.Restart {
+		return b.planRoll(nodes.Upgrade{Version: "3.9", RaisesProtocol: true}, hooksNamed(ops.HookRestart, ops.HookProtocol), nil)
 	}
-	b.wantRefusal(b.planRoll(Upgrade{Version: "4.0"}, upgradeHooks, nil), CodeUnsupportedJump)
+	b.wantRefusal(b.planRoll(nodes.Upgrade{Version: "4.0"}, upgradeHooks, nil), nodes.CodeUnsupportedJump)
 	b.wantRefusal(second(), ops.CodeNodeBehind)
-	b.run(b.planRoll(Upgrade{Version: "3.9"}, upgradeHooks, nil))
+	b.run(b.planRoll(nodes.Upgrade{Version: "3.9"}, upgradeHooks, nil))
 	b.breakHook(ops.HookProtocol, second().Rounds[0][0].ID, ops.HookSucceeded)
-	if ending := b.drive(t.Context(), b.newRun(second()), Failed); !strings.Contains(ending.Reason, "at 3.8, not 3.9") {
+	if ending := b.drive(t.Context(), b.newRun(second()), engine.Failed); !strings.Contains(ending.Reason, "at 3.8, not 3.9") {
 		t.Errorf("the reason is %q", ending.Reason)
 	}
 	b.Misbehave = nil
-	if b.run(second()); plans.StatusOf(b.look()).Phase != plans.Settled {
+	if b.run(second()); plans.StatusOf(b.look()).Phase != plans.NoUpgrade {
 		t.Errorf("the cluster is %+v", plans.StatusOf(b.look()))
 	}
 }
@@ -398,14 +400,14 @@ func TestAResumeAsksBeforeRestartingANodeThatMayBeRecovering(t *testing.T) {
 			return ops.HookEnd{Outcome: ops.HookFailed, Reason: "it was ended after 10m"}, true
 		}
 		run := b.newRun(b.planRestart(hooksNamed(ops.HookRestart), "1", false))
-		b.drive(t.Context(), run, Failed)
+		b.drive(t.Context(), run, engine.Failed)
 		b.Misbehave, run = nil, b.reopen(run)
-		if ending := b.drive(t.Context(), run, Paused); ending.Question == "" {
+		if ending := b.drive(t.Context(), run, engine.Paused); ending.Question == "" {
 			t.Fatalf("the run ended %+v", ending)
 		}
 		b.After(time.Minute, func() { b.StartNode(1) })
 		b.engine.Ask = func(string) (bool, bool) { return recovering, true }
-		b.drive(t.Context(), b.reopen(run), Done)
+		b.drive(t.Context(), b.reopen(run), engine.Done)
 		b.wantStopped(want)
 	}
 }
@@ -432,7 +434,7 @@ func (h hiding) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot, er
 func TestANodeIsStartedEvenIfItsStopSilencesTheController(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	b.engine.Cluster = hiding{b.Cluster, ops.PartMoves, func() bool { return b.stopped() != "" }}
-	if b.drive(t.Context(), b.newRun(b.planRestart(splitHooks, "1", false)), Paused); !b.look().IsUp(1) {
+	if b.drive(t.Context(), b.newRun(b.planRestart(splitHooks, "1", false)), engine.Paused); !b.look().IsUp(1) {
 		t.Error("broker 1 was left down")
 	}
 }
@@ -458,20 +460,20 @@ func TestARestartByHandThatKopsWasBlindToIsAskedAbout(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	begin := b.Now()
 	b.engine.Cluster = hiding{b.Cluster, 0, func() bool { return b.stopped() != "" && b.Now().Sub(begin) < time.Minute }}
-	if ending := b.drive(b.interruptAfter(time.Hour), b.newRun(b.planRestart(Hooks{}, "1", false)), Paused); ending.Question == "" {
+	if ending := b.drive(b.interruptAfter(time.Hour), b.newRun(b.planRestart(engine.Hooks{}, "1", false)), engine.Paused); ending.Question == "" {
 		t.Errorf("the run ended %+v", ending)
 	}
 }
 
 // crashAt crashes a run at the first event that matches, and returns it reopened.
-func (b *bench) crashAt(run *Run, matches func(Event) bool) *Run {
+func (b *bench) crashAt(run *engine.Run, matches func(engine.Event) bool) *engine.Run {
 	b.t.Helper()
-	b.onEvent = func(event Event) {
+	b.onEvent = func(event engine.Event) {
 		if matches(event) {
 			panic(crash{})
 		}
 	}
-	if !crashes(func() { b.drive(b.t.Context(), run, Done) }) {
+	if !crashes(func() { b.drive(b.t.Context(), run, engine.Done) }) {
 		b.t.Fatal("the run did not get that far")
 	}
 	b.onEvent = nil
@@ -480,10 +482,10 @@ func (b *bench) crashAt(run *Run, matches func(Event) bool) *Run {
 
 func TestTheDryRunOfAResumeDoesNotWaitForAPerson(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
-	run := b.crashAt(b.newRun(b.planRestart(Hooks{}, "1", false)), func(event Event) bool { return event.Type == EventHookEnded })
+	run := b.crashAt(b.newRun(b.planRestart(engine.Hooks{}, "1", false)), func(event engine.Event) bool { return event.Type == engine.EventHookEnded })
 	rehearsal := sim.New(b.look())
 	rehearsal.After(24*time.Hour, func() { t.Fatal("the dry run is still waiting after a day") })
-	if review, err := Rehearse(t.Context(), run, rehearsal, nil); err != nil || review.Refused {
+	if review, err := engine.Rehearse(t.Context(), run, rehearsal, nil); err != nil || review.Refused {
 		t.Errorf("the dry run gave %v and %+v", err, review.Findings)
 	}
 }
@@ -495,9 +497,9 @@ func TestAnAbortStartsANodeThatWasStoppedASecondTime(t *testing.T) {
 	begin := b.Now()
 	b.engine.Cluster = hiding{b.Cluster, 0, func() bool { return b.stopped() != "" && b.Now().Sub(begin) < time.Minute }}
 	b.engine.Ask = func(string) (bool, bool) { b.Misbehave = nil; return false, true }
-	run := b.crashAt(b.newRun(b.planRestart(splitHooks, "1", false)), func(Event) bool { return !b.look().IsUp(1) })
+	run := b.crashAt(b.newRun(b.planRestart(splitHooks, "1", false)), func(engine.Event) bool { return !b.look().IsUp(1) })
 	run.Abort()
-	b.drive(t.Context(), run, Aborted)
+	b.drive(t.Context(), run, engine.Aborted)
 	if err := b.Wait(t.Context(), time.Minute); err != nil || !b.look().IsUp(1) {
 		t.Errorf("broker 1 was left down (%v)", err)
 	}
@@ -505,11 +507,41 @@ func TestAnAbortStartsANodeThatWasStoppedASecondTime(t *testing.T) {
 
 func TestARackIsSplitEvenAfterItsFirstHooksHaveRun(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
-	b.onEvent = func(event Event) {
-		if event.Type == EventHookEnded && b.look().Topic("old") == nil {
+	b.onEvent = func(event engine.Event) {
+		if event.Type == engine.EventHookEnded && b.look().Topic("old") == nil {
 			b.AddTopic("old", ops.Configs{ops.MinISRKey: "2"}, 0, ids("1,4,3"))
 		}
 	}
 	b.run(b.planRestart(hooksNamed(ops.HookRestart, ops.HookBootID), "1,4", true))
 	b.wantStopped("1 4")
+}
+
+type withGate struct {
+	ops.HookRunner
+	gate func(context.Context, ops.Hook) error
+}
+
+func (g withGate) CallGate(ctx context.Context, hook ops.Hook) error { return g.gate(ctx, hook) }
+
+func stoppingHook(plan nodes.Restart) ops.HookName {
+	if plan.Hooks.Has(ops.HookStop) {
+		return ops.HookStop
+	}
+	return ops.HookRestart
+}
+
+func TestAnOpenGateClearsNoPause(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.engine.StallTimeout = time.Minute
+	b.onEvent = func(event engine.Event) {
+		if event.Type == engine.EventStep {
+			b.StopBroker(6)
+		}
+	}
+	gated := engine.Approval{Gate: &ops.Hook{Name: ops.HookGate, Command: "probe"}}
+	ending, err := b.engine.Execute(t.Context(), b.newRun(b.planRestart(splitHooks, "1", false)), gated)
+	continued := slices.ContainsFunc(b.events, func(event engine.Event) bool { return event.Type == engine.EventContinued })
+	if err != nil || ending.State != engine.Paused || continued {
+		t.Errorf("it ended with %+v and %v; it said that it went on: %v", ending, err, continued)
+	}
 }

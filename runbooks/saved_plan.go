@@ -10,24 +10,25 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"kops/plans"
+	"kops/runbooks/engine"
 )
 
 // SavedPlan is a reviewed procedure in a file, for someone to run later.
 type SavedPlan struct {
-	Version   int       `json:"version"`
-	Kind      Kind      `json:"kind"`
-	Title     string    `json:"title"`
-	ClusterID string    `json:"cluster_id"`
-	SavedAt   time.Time `json:"saved_at"`
-	SavedBy   string    `json:"saved_by"`
+	Version   int         `json:"version"`
+	Kind      engine.Kind `json:"kind"`
+	Title     string      `json:"title"`
+	ClusterID string      `json:"cluster_id"`
+	SavedAt   time.Time   `json:"saved_at"`
+	SavedBy   string      `json:"saved_by"`
 	// Waivers and Confirm hold what the review set aside, and the irreversible changes that it showed.
-	Waivers []Waiver       `json:"waivers,omitempty"`
-	Confirm []string       `json:"confirm,omitempty"`
-	Plan    jsontext.Value `json:"plan"`
+	Waivers []engine.Waiver `json:"waivers,omitempty"`
+	Confirm []string        `json:"confirm,omitempty"`
+	Plan    jsontext.Value  `json:"plan"`
 }
 
 // EncodePlan writes a run's procedure, with its review, as a saved plan.
-func EncodePlan(run *Run, review Review) ([]byte, error) {
+func EncodePlan(run *engine.Run, review engine.Review) ([]byte, error) {
 	saved := SavedPlan{
 		Version: 1, Kind: run.Header.Kind, Title: run.Header.Title, ClusterID: run.Header.ClusterID,
 		SavedAt: time.Now().UTC().Truncate(time.Second), SavedBy: run.Header.Operator, Waivers: review.Waivers,
@@ -35,7 +36,7 @@ func EncodePlan(run *Run, review Review) ([]byte, error) {
 	for _, irreversible := range review.Irreversible {
 		saved.Confirm = append(saved.Confirm, irreversible.Name)
 	}
-	err := checkRules(run.Procedure)
+	err := run.Procedure.CheckPlan()
 	if err != nil {
 		return nil, plans.Invalid("the plan could not be read back, so it is not saved: %w", err)
 	}
@@ -49,15 +50,15 @@ func EncodePlan(run *Run, review Review) ([]byte, error) {
 // IsSavedPlan tells a saved plan from a reassignment in Kafka's format, which has no kind.
 func IsSavedPlan(text []byte) bool {
 	var head struct {
-		Kind    Kind   `json:"kind"`
-		SavedBy string `json:"saved_by"`
+		Kind    engine.Kind `json:"kind"`
+		SavedBy string      `json:"saved_by"`
 	}
 	_ = json.Unmarshal(text, &head) // whichever reader is chosen reports what is wrong
 	return head.Kind != "" || head.SavedBy != ""
 }
 
 // ParsePlan reads a saved plan.
-func ParsePlan(name string, text []byte) (SavedPlan, Procedure, error) {
+func ParsePlan(name string, text []byte) (SavedPlan, engine.Procedure, error) {
 	var saved SavedPlan
 	if err := plans.DecodeVersioned(name, text, &saved, func(s *SavedPlan) int { return s.Version }); err != nil {
 		return saved, nil, err
@@ -67,7 +68,7 @@ func ParsePlan(name string, text []byte) (SavedPlan, Procedure, error) {
 	}
 	procedure, err := decodeProcedure(saved.Kind, saved.Plan)
 	if err == nil {
-		err = cmp.Or(checkKeys(saved.Plan, procedure), checkRules(procedure))
+		err = cmp.Or(checkKeys(saved.Plan, procedure), procedure.CheckPlan())
 	} else if placed, ok := errors.AsType[*json.SemanticError](err); ok {
 		placed.ByteOffset += int64(bytes.LastIndex(text, saved.Plan))
 		placed.JSONPointer = "/plan" + placed.JSONPointer

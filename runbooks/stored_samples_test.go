@@ -13,6 +13,12 @@ import (
 	"kops/plans"
 	"kops/plans/deadletter"
 	"kops/plans/offsets"
+	"kops/runbooks/engine"
+	"kops/runbooks/groups"
+	"kops/runbooks/nodes"
+	"kops/runbooks/replicas"
+	"kops/runbooks/settings"
+	"kops/runbooks/topics"
 )
 
 var addSamples = flag.Bool("add-samples", false, "write the sample in testdata/v1 of each kind of procedure that has none")
@@ -20,53 +26,53 @@ var addSamples = flag.Bool("add-samples", false, "write the sample in testdata/v
 // recipe makes the sample of a kind of procedure.
 type recipe struct {
 	seed *ops.Snapshot
-	plan func(*bench) Procedure
+	plan func(*bench) engine.Procedure
 }
 
-func recipes(t *testing.T) map[Kind]recipe {
+func recipes(t *testing.T) map[engine.Kind]recipe {
 	four, five, racks := parseCluster(t, fourBrokers), parseCluster(t, fiveBrokers), parseCluster(t, threeRacks)
 	moving := func(b *bench) []ops.Move {
 		run := b.newRun(expansion())
-		b.drive(b.interruptAfter(10*time.Second), run, Interrupted)
-		return AttemptedMoves(run.History())
+		b.drive(b.interruptAfter(10*time.Second), run, engine.Interrupted)
+		return replicas.AttemptedMoves(run.History())
 	}
-	return map[Kind]recipe{
-		KindReassign: {four, func(*bench) Procedure { return expansion() }},
-		KindCancel: {four, func(b *bench) Procedure {
+	return map[engine.Kind]recipe{
+		replicas.KindReassign: {four, func(*bench) engine.Procedure { return expansion() }},
+		replicas.KindCancel: {four, func(b *bench) engine.Procedure {
 			known := moving(b)
-			return PlanCancel(b.look(), ops.MovesInProgress(b.look()), known)
+			return replicas.PlanCancel(b.look(), ops.MovesInProgress(b.look()), known)
 		}},
-		KindThrottle: {four, func(b *bench) Procedure { return PlanClear(b.look(), nil, nil) }},
-		KindUndo: {five, func(b *bench) Procedure {
-			return b.undo(b.run(b.planDecommission("4", Decommission{DrainOnly: true}))).Procedure
+		replicas.KindThrottle: {four, func(b *bench) engine.Procedure { return replicas.PlanClear(b.look(), nil, nil) }},
+		KindUndo: {five, func(b *bench) engine.Procedure {
+			return b.undo(b.run(b.planDecommission("4", nodes.Decommission{DrainOnly: true}))).Procedure
 		}},
-		KindDecommission: {five, func(b *bench) Procedure { return b.planDecommission("4", Decommission{Hooks: stopHook}) }},
-		KindElectLeaders: {five, func(b *bench) Procedure {
-			plan, _ := PlanElections(b.look(), func(ops.TopicPartition) bool { return true }, ids("4,5"))
+		nodes.KindDecommission: {five, func(b *bench) engine.Procedure { return b.planDecommission("4", nodes.Decommission{Hooks: stopHook}) }},
+		replicas.KindElectLeaders: {five, func(b *bench) engine.Procedure {
+			plan, _ := replicas.PlanElections(b.look(), func(ops.TopicPartition) bool { return true }, ids("4,5"))
 			return plan
 		}},
-		KindRestart: {racks, func(b *bench) Procedure {
+		nodes.KindRestart: {racks, func(b *bench) engine.Procedure {
 			plan := b.planRestart(upgradeHooks, "1,2", false)
-			plan.Upgrade = &Upgrade{Version: "4.3"}
+			plan.Upgrade = &nodes.Upgrade{Version: "4.3"}
 			return plan
 		}},
-		KindFinalize: {racks, func(b *bench) Procedure {
-			b.run(b.planRoll(Upgrade{Version: "4.3"}, upgradeHooks, nil))
-			plan, _ := PlanFinalize(b.look(), ops.Release{Major: 4, Minor: 3}, map[string]int16{"group.version": 1})
+		nodes.KindFinalize: {racks, func(b *bench) engine.Procedure {
+			b.run(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil))
+			plan, _ := nodes.PlanFinalize(b.look(), ops.Release{Major: 4, Minor: 3}, map[string]int16{"group.version": 1})
 			return plan
 		}},
-		KindConfigure: {parseCluster(t, weekOfOrders), func(b *bench) Procedure {
+		settings.KindConfigure: {parseCluster(t, weekOfOrders), func(b *bench) engine.Procedure {
 			return withRecords(b).plan(48*time.Hour, ordersTopic, "retention.ms=2d", "segment.ms=1h")
 		}},
-		KindResetOffsets: {withBilling(t), func(b *bench) Procedure { return b.planReset(offsets.ShiftBy, -100) }},
-		KindNewTopic:     {four, func(*bench) Procedure { return newTopic("payments", 2, 3, ops.Configs{ops.MinISRKey: "2"}) }},
-		KindGrowTopic:    {four, func(*bench) Procedure { return growOrders(4, unkeyed) }},
-		KindReplay: {four, func(b *bench) Procedure {
+		groups.KindResetOffsets: {withBilling(t), func(b *bench) engine.Procedure { return b.planReset(offsets.ShiftBy, -100) }},
+		topics.KindNewTopic:     {four, func(*bench) engine.Procedure { return newTopic("payments", 2, 3, ops.Configs{ops.MinISRKey: "2"}) }},
+		topics.KindGrowTopic:    {four, func(*bench) engine.Procedure { return growOrders(4, unkeyed) }},
+		topics.KindReplay: {four, func(b *bench) engine.Procedure {
 			_, office := newPostOffice(b.t)
 			return office.plan(b, deadletter.Request{Rate: 200})
 		}},
-		KindExec: {four, func(*bench) Procedure { return Exec{Hooks: hooksNamed(ops.HookExec)} }},
-		KindWindow: {four, func(*bench) Procedure {
+		KindExec: {four, func(*bench) engine.Procedure { return Exec{Hooks: hooksNamed(ops.HookExec)} }},
+		KindWindow: {four, func(*bench) engine.Procedure {
 			steps := []plans.WindowStep{{Name: "Pause billing", Exec: "./pause", TimeoutSeconds: 60, Line: 5}, {Exec: "./resume", Line: 8}}
 			return Window{Window: plans.Window{Name: "Nightly", File: "/srv/kafka/nightly.yaml", LengthSeconds: 3600, Steps: steps}}
 		}},
@@ -95,11 +101,11 @@ func (r recipe) record(t *testing.T) *txtar.Archive {
 
 	// The crash comes just over halfway, so a first pass counts the points.
 	const plenty = 1 << 20
-	play := func(f *fuse) (*bench, *Run) {
+	play := func(f *fuse) (*bench, *engine.Run) {
 		b := sampleBench(t, procedure.Kind(), planned)
 		run := b.newRun(procedure)
 		b.engine.Cluster = crashingCluster{b.engine.Cluster, f, func(ops.Action) {}}
-		crashes(func() { b.finish(run, func(run *Run) { run.journal = crashingJournal{run.journal, f} }) })
+		crashes(func() { b.finish(run, func(run *engine.Run) { run.Journal = crashingJournal{run.Journal, f} }) })
 		return b, run
 	}
 	counting := &fuse{left: plenty}
@@ -119,11 +125,11 @@ func (r recipe) record(t *testing.T) *txtar.Archive {
 	runs, err := b.store.List()
 	must(t, err)
 	for _, summary := range runs {
-		text, err := os.ReadFile(b.store.journalPath(summary.ID))
-		add(filepath.Join("runs", summary.ID, journalName), text, err)
+		text, err := os.ReadFile(b.store.JournalPath(summary.ID))
+		add(filepath.Join("runs", summary.ID, "journal.jsonl"), text, err)
 	}
-	b.finish(b.reopen(run), func(*Run) {})
-	text, err := os.ReadFile(b.store.journalPath(run.Header.ID))
+	b.finish(b.reopen(run), func(*engine.Run) {})
+	text, err := os.ReadFile(b.store.JournalPath(run.Header.ID))
 	add("finished.jsonl", text, err)
 	return archive
 }

@@ -2,7 +2,6 @@ package runbooks
 
 import (
 	"bytes"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,11 +13,16 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
+	"kops/runbooks/topics"
 )
 
 var sampleTime = time.Date(2027, 1, 2, 3, 0, 0, 0, time.UTC)
 
-func samplePath(kind Kind) string { return filepath.Join("testdata", "v1", string(kind)+".txtar") }
+func samplePath(kind engine.Kind) string {
+	return filepath.Join("testdata", "v1", string(kind)+".txtar")
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -30,7 +34,7 @@ func must(t testing.TB, err error) {
 // sample holds the files that version 1 wrote for one kind of procedure, by name.
 type sample map[string][]byte
 
-func readSample(t testing.TB, kind Kind) sample {
+func readSample(t testing.TB, kind engine.Kind) sample {
 	t.Helper()
 	archive, err := txtar.ParseFile(samplePath(kind))
 	if err != nil {
@@ -43,13 +47,19 @@ func readSample(t testing.TB, kind Kind) sample {
 	return files
 }
 
-func everyKind() []Kind { return slices.Sorted(maps.Keys(decoders)) }
+func everyKind() []engine.Kind {
+	var kinds []engine.Kind
+	for _, procedure := range Catalogue() {
+		kinds = append(kinds, procedure.Kind())
+	}
+	return kinds
+}
 
-func sampleBench(t *testing.T, kind Kind, cluster string) *bench {
+func sampleBench(t *testing.T, kind engine.Kind, cluster string) *bench {
 	seed := parseCluster(t, cluster)
 	seed.Time = sampleTime
 	b := newBench(t, seed)
-	if kind == KindReplay {
+	if kind == topics.KindReplay {
 		_, office := newPostOffice(t)
 		office.Cluster, b.engine.Cluster = b.Cluster, office
 	}
@@ -57,14 +67,14 @@ func sampleBench(t *testing.T, kind Kind, cluster string) *bench {
 }
 
 // finish takes a run of any kind to its end. wrap sees it first, and each step's run in a window.
-func (b *bench) finish(run *Run, wrap func(*Run)) {
+func (b *bench) finish(run *engine.Run, wrap func(*engine.Run)) {
 	b.t.Helper()
 	if run.Header.Kind == KindWindow {
 		b.runWindow(run, wrap)
 		return
 	}
 	wrap(run)
-	b.drive(b.t.Context(), run, Done)
+	b.drive(b.t.Context(), run, engine.Done)
 }
 
 func wantSameJSON(t testing.TB, got, want jsontext.Value) {
@@ -75,7 +85,7 @@ func wantSameJSON(t testing.TB, got, want jsontext.Value) {
 	}
 }
 
-func wantWhole(t testing.TB, procedure Procedure, stored jsontext.Value) {
+func wantWhole(t testing.TB, procedure engine.Procedure, stored jsontext.Value) {
 	t.Helper()
 	again, err := json.Marshal(procedure)
 	must(t, err)
@@ -94,22 +104,18 @@ func TestVersion1OpensWhole(t *testing.T) {
 			must(t, err)
 			wantSameJSON(t, again, files["plan.json"])
 
-			events, _, err := readJournal(bytes.NewReader(files["finished.jsonl"]))
+			store := NewStore(t.TempDir())
+			must(t, os.MkdirAll(store.RunDir("run"), 0o700))
+			must(t, os.WriteFile(store.JournalPath("run"), files["finished.jsonl"], 0o600))
+			run, err := store.Read("run")
 			must(t, err)
-			for i, stored := range slices.Collect(bytes.Lines(files["finished.jsonl"])) {
-				var line bytes.Buffer
-				must(t, encodeLine(&line, i+1, events[i]))
-				unsummed := func(line []byte) []byte { return append(slices.Clone(line[:len(line)-1-sumLength]), '}') }
-				wantSameJSON(t, unsummed(line.Bytes()), unsummed(stored))
-			}
-			run, err := runOf(events)
-			must(t, err)
-			wantWhole(t, run.Procedure, events[1].Plan)
+			wantWhole(t, run.Procedure, run.Events[1].Plan)
 			if run.Procedure.Kind() != kind || procedure.Kind() != kind || !run.IsClosed() {
-				t.Fatalf("the sample is of a %s plan, and of a %s run that ended %+v", procedure.Kind(), run.Procedure.Kind(), run.history.ending)
+				t.Fatalf("the sample is of a %s plan, and of a %s run that ended %+v", procedure.Kind(), run.Procedure.Kind(), run.History().Ending())
 			}
-			for id := range run.history.begun {
-				if kind != KindWindow && !slices.ContainsFunc(run.Steps(), func(step Step) bool { return step.ID == id }) {
+			for _, event := range run.Events {
+				id := event.Step
+				if event.Type == engine.EventStep && kind != KindWindow && !slices.ContainsFunc(run.Steps(), func(step engine.Step) bool { return step.ID == id }) {
 					t.Errorf("there is no longer a step %q, so a resume would do its work again", id)
 				}
 			}
@@ -124,7 +130,7 @@ func TestVersion1Resumes(t *testing.T) {
 			_, procedure, err := ParsePlan("plan.json", files["plan.json"])
 			must(t, err)
 			calm := sampleBench(t, kind, string(files["before.json"]))
-			calm.finish(calm.newRun(procedure), func(*Run) {})
+			calm.finish(calm.newRun(procedure), func(*engine.Run) {})
 
 			b := sampleBench(t, kind, string(files["crashed.json"]))
 			for name, text := range files {
@@ -134,11 +140,11 @@ func TestVersion1Resumes(t *testing.T) {
 			}
 			runs, err := b.store.List()
 			must(t, err)
-			i := slices.IndexFunc(runs, func(run Summary) bool { return run.Kind == kind && run.State == Crashed })
+			i := slices.IndexFunc(runs, func(run journal.Summary) bool { return run.Kind == kind && run.State == engine.Crashed })
 			if i < 0 {
 				t.Fatalf("no run has crashed among %+v", runs)
 			}
-			b.finish(b.reopen(&Run{Header: runs[i].Header, Close: func() {}}), func(*Run) {})
+			b.finish(b.reopen(&engine.Run{Header: runs[i].Header, Close: func() {}}), func(*engine.Run) {})
 			b.wantState(calm.state())
 			if before, after := calm.disruptions(), b.disruptions(); after > before {
 				t.Errorf("it took %d disruptive actions in all, and an undisturbed run takes %d", after, before)
@@ -154,7 +160,7 @@ func (b *bench) disruptions() (count int) {
 	for _, summary := range runs {
 		run, err := b.store.Read(summary.ID)
 		must(b.t, err)
-		for _, attempt := range run.history.Changes() {
+		for _, attempt := range run.History().Changes() {
 			for ; attempt != nil; attempt = attempt.Previous {
 				if attempt.Outcome == ops.Applied && attempt.Action.Kind() != ops.KindSetConfig {
 					count++

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 // crash is the panic that stands in for kill -9.
@@ -21,14 +23,14 @@ func (f *fuse) point() {
 }
 
 type crashingJournal struct {
-	journal
+	engine.Journal
 	fuse *fuse
 }
 
-func (j crashingJournal) append(events ...Event) error {
+func (j crashingJournal) Append(events ...engine.Event) error {
 	j.fuse.point()
 	defer j.fuse.point()
-	return j.journal.append(events...)
+	return j.Journal.Append(events...)
 }
 
 type crashingCluster struct {
@@ -69,8 +71,8 @@ func (c crashingCluster) Lock(ctx context.Context, holder ops.LockHolder) (ops.L
 type sweepCase struct {
 	seed *ops.Snapshot
 	// begin returns the run, after whatever must come before it.
-	begin func(*bench) *Run
-	waive []Waiver
+	begin func(*bench) *engine.Run
+	waive []engine.Waiver
 	// mayRepeat says which actions are harmless twice. By default only config changes are.
 	mayRepeat func(ops.Action) bool
 }
@@ -81,9 +83,9 @@ func sweep(t *testing.T, c sweepCase) {
 	t.Helper()
 	calm := newBench(t, c.seed)
 	run := c.begin(calm)
-	before, want := calm.state(), Done
+	before, want := calm.state(), engine.Done
 	if run.IsAborting() {
-		want = Aborted
+		want = engine.Aborted
 	}
 	calm.drive(t.Context(), run, want, c.waive...)
 	if calm.state() == before {
@@ -96,7 +98,7 @@ func sweep(t *testing.T, c sweepCase) {
 	}
 }
 
-func crashAndResume(t *testing.T, c sweepCase, point int, want State, wantCluster string) (crashed bool) {
+func crashAndResume(t *testing.T, c sweepCase, point int, want engine.State, wantCluster string) (crashed bool) {
 	b, fuse, taken := newBench(t, c.seed), &fuse{left: point}, map[string]bool{}
 	run := c.begin(b)
 	b.engine.Cluster = crashingCluster{b.engine.Cluster, fuse, func(action ops.Action) {
@@ -106,7 +108,7 @@ func crashAndResume(t *testing.T, c sweepCase, point int, want State, wantCluste
 		}
 		taken[action.String()] = true
 	}}
-	run.journal = crashingJournal{run.journal, fuse}
+	run.Journal = crashingJournal{run.Journal, fuse}
 	if crashed = crashes(func() { b.drive(t.Context(), run, want, c.waive...) }); crashed {
 		fuse.left = -1
 		if runs, _ := b.store.List(); !hasRun(runs, run.Header.ID) {
@@ -123,8 +125,8 @@ func crashAndResume(t *testing.T, c sweepCase, point int, want State, wantCluste
 	return crashed
 }
 
-func hasRun(runs []Summary, id string) bool {
-	_, err := Find(runs, id)
+func hasRun(runs []journal.Summary, id string) bool {
+	_, err := journal.Find(runs, id)
 	return err == nil
 }
 

@@ -6,23 +6,25 @@ import (
 
 	"kops/ops"
 	"kops/plans/keys"
+	"kops/runbooks/engine"
+	"kops/runbooks/topics"
 )
 
-func newTopic(name string, partitions, factor int, configs ops.Configs) NewTopic {
-	return NewTopic{ops.CreateTopic{Topic: name, Partitions: partitions, Factor: factor, Configs: configs}}
+func newTopic(name string, partitions, factor int, configs ops.Configs) topics.NewTopic {
+	return topics.NewTopic{Create: ops.CreateTopic{Topic: name, Partitions: partitions, Factor: factor, Configs: configs}}
 }
 
-func growOrders(to int, sample keys.Sample) GrowTopic {
-	return GrowTopic{ops.AddPartitions{Topic: "orders", TopicID: "first", From: 3, To: to}, sample}
+func growOrders(to int, sample keys.Sample) topics.GrowTopic {
+	return topics.GrowTopic{Add: ops.AddPartitions{Topic: "orders", TopicID: "first", From: 3, To: to}, Sample: sample}
 }
 
 var unkeyed = keys.Sample{Records: 100}
 
 func TestSweepTopics(t *testing.T) {
-	for _, procedure := range []Procedure{newTopic("payments", 6, 3, ops.Configs{ops.MinISRKey: "2"}), growOrders(6, unkeyed)} {
+	for _, procedure := range []engine.Procedure{newTopic("payments", 6, 3, ops.Configs{ops.MinISRKey: "2"}), growOrders(6, unkeyed)} {
 		seed := parseCluster(t, fourBrokers)
 		seed.Time = time.Unix(1e9, 0) // a simulated topic's id holds the time
-		sweep(t, sweepCase{seed: seed, begin: func(b *bench) *Run { return b.newRun(procedure) }})
+		sweep(t, sweepCase{seed: seed, begin: func(b *bench) *engine.Run { return b.newRun(procedure) }})
 	}
 }
 
@@ -32,7 +34,7 @@ func TestTopicRefusals(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		stage     func(*bench)
-		procedure Procedure
+		procedure engine.Procedure
 		code      ops.Code
 	}{
 		"other count":   {nil, newTopic("clicks", 3, 2, nil), ops.CodeTopicDiffers},
@@ -50,10 +52,10 @@ func TestTopicRefusals(t *testing.T) {
 		"ceiling":        {nil, newTopic("new", 5333, 3, nil), ops.CodeTooManyReplicas},
 		"grown too far":  {nil, growOrders(6000, unkeyed), ops.CodeTooManyReplicas},
 		"decrease":       {nil, growOrders(2, unkeyed), ops.CodePartitionDecrease},
-		"keyed":          {nil, growOrders(6, keys.Sample{Records: 9, Keyed: 1, Distinct: 1}), CodeKeysMove},
-		"compacted":      {compact, growOrders(6, unkeyed), CodeKeysMove},
-		"unsampled":      {nil, growOrders(6, keys.Sample{Unknown: "no permission"}), CodeKeysUnknown},
-		"nothing found":  {nil, growOrders(6, keys.Sample{}), CodeKeysUnknown},
+		"keyed":          {nil, growOrders(6, keys.Sample{Records: 9, Keyed: 1, Distinct: 1}), topics.CodeKeysMove},
+		"compacted":      {compact, growOrders(6, unkeyed), topics.CodeKeysMove},
+		"unsampled":      {nil, growOrders(6, keys.Sample{Unknown: "no permission"}), topics.CodeKeysUnknown},
+		"nothing found":  {nil, growOrders(6, keys.Sample{}), topics.CodeKeysUnknown},
 		"grown by other": {func(b *bench) { b.meddle(growOrders(4, unkeyed).Add) }, growOrders(6, unkeyed), ops.CodePartitionChanged},
 		"moving":         {func(b *bench) { b.meddle(move("orders-0", "1,2,3", "1,2,4")) }, growOrders(6, unkeyed), ops.CodeForeignMoves},
 		"created again": {func(b *bench) {
@@ -62,7 +64,7 @@ func TestTopicRefusals(t *testing.T) {
 		}, growOrders(6, unkeyed), ops.CodePartitionChanged},
 		"internal": {
 			func(b *bench) { b.AddTopic("__consumer_offsets", nil, 0, ids("1")) },
-			GrowTopic{ops.AddPartitions{Topic: "__consumer_offsets", From: 1, To: 2}, unkeyed}, ops.CodeKafkasOwnTopic,
+			topics.GrowTopic{Add: ops.AddPartitions{Topic: "__consumer_offsets", From: 1, To: 2}, Sample: unkeyed}, ops.CodeKafkasOwnTopic,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -79,5 +81,5 @@ func TestAnOutageDoesNotLowerTheDefaultFactor(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	b.StopBroker(3)
 	b.StopBroker(4)
-	b.wantRefusal(PlanTopic(b.look(), ops.CreateTopic{Topic: "new", Partitions: 1}), ops.CodeFactorAboveBrokers)
+	b.wantRefusal(topics.PlanTopic(b.look(), ops.CreateTopic{Topic: "new", Partitions: 1}), ops.CodeFactorAboveBrokers)
 }

@@ -1,59 +1,46 @@
 package runbooks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"kops/ops"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 // KindUndo is the kind of Undo.
-var KindUndo = defineProcedure[Undo]("undo")
-
-// CodeNotUndone names what an undo leaves as it is.
-var CodeNotUndone = ops.Define("not-undone", ops.Rule{
-	Title: "Some changes cannot be taken back", Level: ops.Warn,
-	Remedy: "The rest is undone.",
-})
+const KindUndo engine.Kind = "undo"
 
 // Undo takes a run back: first its other changes, latest first, then its moves.
 type Undo struct {
-	Run     string      `json:"run"`
-	Title   string      `json:"title"`
-	Changes ops.Actions `json:"changes,omitempty"`
-	Moves   Reassign    `json:"moves"`
+	Run     string            `json:"run"`
+	Title   string            `json:"title"`
+	Changes ops.Actions       `json:"changes,omitempty"`
+	Moves   replicas.Reassign `json:"moves"`
 	// Kept says what cannot be taken back.
 	Kept []string `json:"kept,omitempty"`
-}
-
-// undoer is a procedure whose undo needs more care than inverting its actions.
-type undoer interface {
-	// planUndo is given the plain undo, and may refuse, change or replace it.
-	planUndo(ctx context.Context, live ops.Cluster, h *History, plain Undo) (Procedure, error)
 }
 
 // PlanUndo plans a run's undo from the journal's earliest before-values. The
 // run's own moves must be over on the cluster, as they are after an abort. A
 // zero throttle means the run's own.
-func PlanUndo(ctx context.Context, cluster ops.Cluster, run *Run, pace Pace) (Procedure, error) {
-	h := run.history
-	if rate, noted := Recall[ops.Rate](h, rateNote); pace.Throttle == 0 {
-		if pace.Throttle = DefaultThrottle; noted {
-			pace.Throttle = rate
-		}
-	}
-	undo := Undo{Run: run.Header.ID, Title: run.Header.Title, Moves: Reassign{Pace: pace}}
+func PlanUndo(ctx context.Context, cluster ops.Cluster, run *engine.Run, pace replicas.Pace) (engine.Procedure, error) {
+	h := run.History()
+	pace.Throttle = cmp.Or(pace.Throttle, replicas.LastRate(h))
+	undo := Undo{Run: run.Header.ID, Title: run.Header.Title, Moves: replicas.Reassign{Pace: pace}}
 	moves := map[ops.TopicPartition][2]ops.Move{}
 	var logMoves []ops.MoveLog
 	for first, last := range h.Changes() {
 		switch action := first.Action.(type) {
 		case ops.Move:
-			moves[action.TopicPartition] = [2]ops.Move{firstOnSameTopic(last), last.Action.(ops.Move)}
+			moves[action.TopicPartition] = [2]ops.Move{replicas.FirstOnSameTopic(last), last.Action.(ops.Move)}
 		case ops.MoveLog:
 			logMoves = append(logMoves, action)
 		case ops.SetConfig:
-			if !isOwnThrottle(h, action) {
+			if !replicas.IsOwnThrottle(h, action) {
 				action.To = last.Action.(ops.SetConfig).To
 				undo.Changes = append(undo.Changes, action.Inverse())
 			}
@@ -71,19 +58,16 @@ func PlanUndo(ctx context.Context, cluster ops.Cluster, run *Run, pace Pace) (Pr
 		}
 		undo.planMoves(s, moves, logMoves)
 	}
-	if own, ok := run.Procedure.(undoer); ok {
-		return own.planUndo(ctx, cluster, h, undo)
+	own := run.Procedure.Cleanup().Undo
+	if own == nil {
+		return undo, nil
 	}
+	inverses := engine.Inverses{RunID: undo.Run, Title: undo.Brief().Title, Actions: undo.Changes, Kept: undo.Kept}
+	if replacement, err := own(ctx, cluster, h, &inverses); replacement != nil || err != nil {
+		return replacement, err
+	}
+	undo.Changes, undo.Kept = inverses.Actions, inverses.Kept
 	return undo, nil
-}
-
-// firstOnSameTopic returns the earliest move of a partition, leaving aside any of an earlier topic of the same name.
-func firstOnSameTopic(attempt *Attempt) ops.Move {
-	move := attempt.Action.(ops.Move)
-	for earlier := attempt.Previous; earlier != nil && ops.SameTopicID(earlier.Action.(ops.Move).TopicID, move.TopicID); earlier = earlier.Previous {
-		move = earlier.Action.(ops.Move)
-	}
-	return move
 }
 
 // planMoves takes each partition's first and last move.
@@ -122,13 +106,13 @@ func (u *Undo) planMoves(s *ops.Snapshot, moves map[ops.TopicPartition][2]ops.Mo
 }
 
 // Kind implements Procedure.
-func (Undo) Kind() Kind { return KindUndo }
+func (Undo) Kind() engine.Kind { return KindUndo }
 
 // Brief implements Procedure.
-func (u Undo) Brief() Brief {
-	brief := Brief{Title: "Undo: " + u.Title, Scope: ops.ScopeOf(u.Changes)}
+func (u Undo) Brief() engine.Brief {
+	brief := engine.Brief{Title: "Undo: " + u.Title, Scope: ops.ScopeOf(u.Changes), Empties: u.Moves.EmptiedBrokers}
 	if len(u.Moves.Moves) > 0 {
-		brief.Scope, brief.Exclusive = brief.Scope.Union(ReassignScope), true
+		brief.Scope, brief.Exclusive = brief.Scope.Union(replicas.ReassignScope), true
 	}
 	return brief
 }
@@ -138,7 +122,7 @@ func (u Undo) Preflight(s *ops.Snapshot) []ops.Finding {
 	changes := slices.DeleteFunc(slices.Clone(u.Changes), func(action ops.Action) bool { return action.Holds(s) })
 	findings := ops.Guard(s, changes, ops.Job{})
 	for _, kept := range u.Kept {
-		findings = append(findings, CodeNotUndone.On(kept, "%s", kept))
+		findings = append(findings, engine.CodeNotUndone.On(kept, "%s", kept))
 	}
 	if len(u.Moves.Moves) > 0 {
 		findings = append(findings, u.Moves.Preflight(uncordoned(s, ops.Only[ops.SetConfig](changes)))...)
@@ -159,10 +143,10 @@ func uncordoned(s *ops.Snapshot, changes []ops.SetConfig) *ops.Snapshot {
 }
 
 // Steps implements Procedure.
-func (u Undo) Steps() []Step {
-	var steps []Step
+func (u Undo) Steps() []engine.Step {
+	var steps []engine.Step
 	if len(u.Changes) > 0 {
-		steps = append(steps, Ensure("restore", "Restore earlier values", u.Changes))
+		steps = append(steps, engine.Ensure("restore", "Restore earlier values", u.Changes))
 	}
 	if len(u.Moves.Moves) > 0 {
 		steps = append(steps, u.Moves.Steps()...)
@@ -171,22 +155,42 @@ func (u Undo) Steps() []Step {
 }
 
 // CanUndo reports whether the run has done anything that an undo could take back.
-func (r *Run) CanUndo() bool {
-	for first := range r.history.Changes() {
+func CanUndo(r *engine.Run) bool {
+	for first := range r.History().Changes() {
 		change, isConfig := first.Action.(ops.SetConfig)
-		if first.Action.Inverse() != nil && r.Header.Kind != KindCancel && (!isConfig || !isOwnThrottle(r.history, change)) {
+		if first.Action.Inverse() != nil && r.Header.Kind != replicas.KindCancel && (!isConfig || !replicas.IsOwnThrottle(r.History(), change)) {
 			return true
 		}
 	}
 	return false
 }
 
-// isOwnThrottle tells the throttles that a reassignment restores by itself.
-func isOwnThrottle(h *History, change ops.SetConfig) bool {
-	return ops.IsThrottleKey(change.Key) && h.notes[baselineNote+change.Resource.String()] != nil
+// Verify implements Procedure.
+func (u Undo) Verify(s *ops.Snapshot, h *engine.History) []ops.Finding {
+	return append(engine.NotShownBy(s, u.Changes...), u.Moves.Verify(s, h)...)
 }
 
-// Verify implements Procedure.
-func (u Undo) Verify(s *ops.Snapshot, h *History) []ops.Finding {
-	return append(notShownBy(s, u.Changes...), u.Moves.Verify(s, h)...)
+// Reach implements Procedure.
+func (Undo) Reach() ops.Reach { return ops.EveryMove }
+
+// CheckPlan implements Procedure.
+func (u Undo) CheckPlan() error {
+	return cmp.Or(engine.CheckEach("changes", u.Changes, checkPlainUndo), u.Moves.CheckPlan())
+}
+
+// CheckLive implements Procedure.
+func (Undo) CheckLive(context.Context, ops.Cluster, engine.Review) ([]ops.Finding, error) {
+	return nil, nil
+}
+
+// Cleanup implements Procedure.
+func (u Undo) Cleanup() engine.Cleanup { return u.Moves.Cleanup() }
+
+// checkPlainUndo keeps to cordons and throttles. Other settings and offsets are undone by a procedure of their own kind.
+func checkPlainUndo(action ops.Action) error {
+	change, isConfig := action.(ops.SetConfig)
+	if !isConfig {
+		return fmt.Errorf("an undo cannot %s here", action)
+	}
+	return engine.OnlyKeys(func(key string) bool { return key == ops.CordonKey || ops.IsThrottleKey(key) })(change)
 }

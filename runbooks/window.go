@@ -8,15 +8,17 @@ import (
 
 	"kops/ops"
 	"kops/plans"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 // KindWindow is the kind of Window.
-var KindWindow = defineProcedure[Window]("window")
+const KindWindow engine.Kind = "window"
 
 // The keys of a window's notes.
-const (
-	windowNote     = "window"
-	windowStepNote = "window-step "
+var (
+	windowNote     = engine.DefineNote[Window]("window")
+	windowStepNote = engine.DefineNote[string]("window-step")
 )
 
 // Window is the run of a maintenance window. Each step that changes something
@@ -28,10 +30,12 @@ type Window struct {
 }
 
 // Kind implements Procedure.
-func (Window) Kind() Kind { return KindWindow }
+func (Window) Kind() engine.Kind { return KindWindow }
 
 // Brief implements Procedure.
-func (w Window) Brief() Brief { return Brief{Title: "Window: " + w.Name, Scope: ops.ScopeOf(nil)} }
+func (w Window) Brief() engine.Brief {
+	return engine.Brief{Title: "Window: " + w.Name, Scope: ops.ScopeOf(nil)}
+}
 
 // Preflight implements Procedure. A window is not a plan, so only RunWindow can run one.
 func (w Window) Preflight(*ops.Snapshot) []ops.Finding {
@@ -39,21 +43,14 @@ func (w Window) Preflight(*ops.Snapshot) []ops.Finding {
 }
 
 // Steps implements Procedure. The steps are planned one by one, as their time comes.
-func (Window) Steps() []Step { return nil }
+func (Window) Steps() []engine.Step { return nil }
 
 // WindowOf returns a window run's definition as it was last approved, since steps may have been mended.
-func WindowOf(run *Run) Window {
-	if mended, noted := Recall[Window](run.history, windowNote); noted {
+func WindowOf(run *engine.Run) Window {
+	if mended, noted := windowNote.Latest(run.History()); noted {
 		return mended
 	}
 	return run.Procedure.(Window)
-}
-
-// StepOf places a run in a window.
-type StepOf struct {
-	Window  string `json:"window"`
-	Number  int    `json:"number"`
-	Command string `json:"command"`
 }
 
 // StepState is how far one step of a window has come.
@@ -67,20 +64,20 @@ type StepState struct {
 
 // WindowStates says where each of a window's steps stands. It refuses a
 // definition that no longer matches what has been done. hasActed tells whether a run changed anything.
-func WindowStates(run *Run, window plans.Window, runs []Summary, hasActed func(id string) bool) ([]StepState, error) {
-	latest := map[int]Summary{}
+func WindowStates(run *engine.Run, window plans.Window, runs []journal.Summary, hasActed func(id string) bool) ([]StepState, error) {
+	latest := map[int]journal.Summary{}
 	for _, summary := range runs {
 		if step := summary.Step; step != nil && step.Window == run.Header.ID && summary.StartedAt.After(latest[step.Number].StartedAt) {
 			latest[step.Number] = summary
-		} else if summary.Damage != "" && run.stored {
+		} else if summary.Damage != "" && run.IsStored() {
 			return nil, plans.Invalid("the journal of run %s cannot be read (%s), and it may be one of this window's steps", summary.ID, summary.Damage)
 		}
 	}
 	var states []StepState
 	for number := 1; ; number++ {
 		state, own := StepState{Number: number}, latest[number]
-		ran, done := Recall[string](run.history, windowStepNote+strconv.Itoa(number))
-		if own.State == Done {
+		ran, done := windowStepNote.For(strconv.Itoa(number)).Latest(run.History())
+		if own.State == engine.Done {
 			ran, done = own.Step.Command, true
 		}
 		begun := own.ID != "" && !done && own.UndoneBy == "" && hasActed(own.ID)
@@ -95,7 +92,7 @@ func WindowStates(run *Run, window plans.Window, runs []Summary, hasActed func(i
 		switch same := own.ID != "" && own.Step.Command == state.Command(); {
 		case done && ran != state.Command():
 			return nil, plans.Invalid("%s has finished as %q, and cannot be edited; put it back, and add a step after it", where, ran)
-		case own.State == Done || (same && !own.State.IsClosed()):
+		case own.State == engine.Done || (same && !own.State.IsClosed()):
 			state.RunID = own.ID
 		case begun && !own.State.IsClosed() && own.Kind != KindExec:
 			return nil, plans.Invalid("%s is half done as %q; put it back, or first abort run %s", where, own.Step.Command, own.ID)
@@ -106,60 +103,35 @@ func WindowStates(run *Run, window plans.Window, runs []Summary, hasActed func(i
 	}
 }
 
-// RunWindow waits for the start, and has perform take each unfinished step in
-// turn. It stops at the first that does not finish, and starts none after the end.
-func (e Engine) RunWindow(ctx context.Context, run *Run, window Window, states []StepState, approval Approval, perform func(StepState) Ending) (Ending, error) {
-	e.Until = window.ClosesAt
-	d := newDriver(e, run)
-	opening, err := run.opening(e.Cluster.Now(), approval)
-	if err == nil {
-		err = d.record(append(opening, Event{Type: EventNotes, Notes: []Note{NewNote(windowNote, window)}})...)
-	}
-	if err != nil {
-		return Ending{}, err
-	}
-	d.awaitStart(ctx, window.Start)
+// Verify implements Procedure. Each of a window's steps is verified as a run of its own.
+func (Window) Verify(*ops.Snapshot, *engine.History) []ops.Finding { return nil }
+
+// SequenceOf returns the window's unfinished steps, for the engine.
+func (w Window) SequenceOf(states []StepState, perform func(StepState) engine.Ending) engine.Sequence {
+	sequence := engine.Sequence{Start: w.Start, Note: windowNote.New(w)}
 	for _, state := range states {
 		if state.Done {
 			continue
 		}
-		if d.noticeStop(ctx); d.stop != nil {
-			return d.end(*d.stop)
-		}
-		id := "step-" + strconv.Itoa(state.Number)
-		if err := d.record(Event{Type: EventStep, Step: id, Stage: &Stage{state.Number, len(states), state.Title()}}); err != nil {
-			return Ending{}, err
-		}
-		if ending := perform(state); ending.State != Done {
-			if ending.State == Interrupted && ctx.Err() == nil {
-				left := ending.Left
-				ending = d.outOfTime()
-				ending.Left = left
-			}
-			ending.Reason = fmt.Sprintf("at step %d, %s", state.Number, ending.Reason)
-			// The window sets nothing itself, so what is left is what the step in hand has left.
-			return ending, d.recordEnding(ending)
-		}
-		finished := NewNote(windowStepNote+strconv.Itoa(state.Number), state.Command())
-		if err := d.record(Event{Type: EventNotes, Step: id, Notes: []Note{finished}}, Event{Type: EventStepDone, Step: id}); err != nil {
-			return Ending{}, err
-		}
+		sequence.Steps = append(sequence.Steps, engine.SequenceStep{
+			Stage:    engine.Stage{Number: state.Number, Of: len(states), Title: state.Title()},
+			Perform:  func() engine.Ending { return perform(state) },
+			DoneNote: windowStepNote.For(strconv.Itoa(state.Number)).New(state.Command()),
+		})
 	}
-	return d.end(Ending{State: Done})
+	return sequence
 }
 
-// awaitStart waits in short stretches, since a sleeping machine's timers do not count the time that it slept.
-func (d *driver) awaitStart(ctx context.Context, start time.Time) {
-	for left := start.Sub(d.Cluster.Now()); left > 0 && ctx.Err() == nil; left = start.Sub(d.Cluster.Now()) {
-		if d.Watch != nil {
-			d.Watch(Event{Type: EventProgress, Time: d.Cluster.Now().UTC(), Progress: &Progress{Doing: "waiting " + ops.Span(left) + " for the start"}})
-		}
-		if !d.Simulated {
-			left = min(left, 30*time.Second)
-		}
-		_ = d.Cluster.Wait(ctx, left) // an interrupt is noticed before the first step
-	}
+// Reach implements Procedure. Any of its steps may speak for all topics.
+func (Window) Reach() ops.Reach { return ops.EveryTopic }
+
+// CheckPlan implements Procedure. Preflight refuses any window that comes as a plan.
+func (Window) CheckPlan() error { return nil }
+
+// CheckLive implements Procedure.
+func (Window) CheckLive(context.Context, ops.Cluster, engine.Review) ([]ops.Finding, error) {
+	return nil, nil
 }
 
-// Verify implements Procedure. Each of a window's steps is verified as a run of its own.
-func (Window) Verify(*ops.Snapshot, *History) []ops.Finding { return nil }
+// Cleanup implements Procedure.
+func (Window) Cleanup() engine.Cleanup { return engine.Cleanup{} }

@@ -5,10 +5,11 @@ import (
 
 	"kops/ops"
 	"kops/plans"
+	"kops/runbooks/engine"
 )
 
 // runWindow has each step run a command that shows by its count how often it ran.
-func (b *bench) runWindow(run *Run, wrap func(*Run)) {
+func (b *bench) runWindow(run *engine.Run, wrap func(*engine.Run)) {
 	window := WindowOf(run)
 	runs, _ := b.store.List()
 	states, err := WindowStates(run, window.Window, runs, func(string) bool { return true })
@@ -16,17 +17,17 @@ func (b *bench) runWindow(run *Run, wrap func(*Run)) {
 		b.t.Fatal(err)
 	}
 	wrap(run)
-	ending, err := b.engine.RunWindow(b.t.Context(), run, window, states, Approval{}, func(state StepState) Ending {
-		step := b.newRun(Exec{Hooks: Hooks{Commands: map[ops.HookName]string{ops.HookExec: state.Exec}}})
-		step.Header.Step = &StepOf{Window: run.Header.ID, Number: state.Number, Command: state.Command()}
+	ending, err := b.engine.ExecuteSequence(b.t.Context(), run, engine.Approval{}, window.SequenceOf(states, func(state StepState) engine.Ending {
+		step := b.newRun(Exec{Hooks: engine.Hooks{Commands: map[ops.HookName]string{ops.HookExec: state.Exec}}})
+		step.Header.Step = &engine.StepOf{Window: run.Header.ID, Number: state.Number, Command: state.Command()}
 		if state.RunID != "" {
-			step = b.reopen(&Run{Header: Header{ID: state.RunID}, Close: func() {}})
+			step = b.reopen(&engine.Run{Header: engine.Header{ID: state.RunID}, Close: func() {}})
 		}
 		defer func() { step.Close() }()
 		wrap(step)
-		return b.drive(b.t.Context(), step, Done)
-	})
-	if err != nil || ending.State != Done {
+		return b.drive(b.t.Context(), step, engine.Done)
+	}))
+	if err != nil || ending.State != engine.Done {
 		b.t.Fatalf("the window ended %+v (%v)", ending, err)
 	}
 }
@@ -36,7 +37,7 @@ func TestAWindowSurvivesACrashAnywhere(t *testing.T) {
 	for point, crashed := 1, true; crashed; point++ {
 		b, fuse, ran := newBench(t, parseCluster(t, fourBrokers)), &fuse{left: point}, ""
 		b.engine.Cluster = crashingCluster{b.Cluster, fuse, func(action ops.Action) { ran += action.(ops.RunHook).Command + " " }}
-		wrap := func(run *Run) { run.journal = crashingJournal{run.journal, fuse} }
+		wrap := func(run *engine.Run) { run.Journal = crashingJournal{run.Journal, fuse} }
 		run := b.newRun(window)
 		if crashed = crashes(func() { b.runWindow(run, wrap) }); crashed {
 			if runs, _ := b.store.List(); hasRun(runs, run.Header.ID) {

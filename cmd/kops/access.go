@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"kops/ops"
-	"kops/ops/kafka"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 var (
@@ -24,7 +24,7 @@ var (
 func init() { liveChecks = append(liveChecks, checkPermissions, checkElectionsSeeAll) }
 
 // checkPermissions finds, before the first change, what the run would later be denied.
-func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
+func checkPermissions(s *session, run *engine.Run, review engine.Review) ([]ops.Finding, error) {
 	cluster := s.connection.cluster.Live()
 	if cluster == nil {
 		return nil, nil
@@ -45,7 +45,7 @@ func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]
 		finding := codeMissingACL.On(denied.Subject, "%s is needed: %s", denied.Name, denied.Flags)
 		if denied.ForLock {
 			// One waiver then serves both here and when the lock is asked for.
-			finding.Code, finding.Subject = runbooks.CodeLockUnavailable, ops.WholeCluster
+			finding.Code, finding.Subject = engine.CodeLockUnavailable, ops.WholeCluster
 		}
 		findings = append(findings, finding)
 	}
@@ -59,22 +59,19 @@ func checkPermissions(s *session, run *runbooks.Run, review runbooks.Review) ([]
 	return findings, nil
 }
 
-// commandReach carries reachOf to the connection, under a name that no flag has.
-const commandReach = "command reach"
-
 // reachOf says which hidden topics would make a command's answer false, where it has no guard of its own for that.
-func (s *session) reachOf(c *command) kafka.Reach {
+func (s *session) reachOf(c *command) ops.Reach {
 	named := s.has("topics") || s.has("topics-to-move-json-file") || s.has("plan")
 	switch {
 	case strings.HasPrefix(c.path, "window "): // its steps share one connection, and any of them may speak for all topics
-		return kafka.EveryTopic
+		return ops.EveryTopic
 	case c.path == "lag", c.path == "snapshot", c.path == "reassign verify", s.has("all-topics"),
 		c.path == "reassign generate" && !named, c.path == "reassign throttle" && s.has("clear") && !named && !s.has("brokers"):
-		return kafka.EveryTopic
+		return ops.EveryTopic
 	case c.path == "runs abort", c.path == "reassign cancel" && named, c.path == "reassign throttle" && s.has("rate"):
-		return kafka.VisibleTopics
+		return ops.VisibleTopics
 	}
-	return kafka.EveryMove
+	return ops.EveryMove
 }
 
 // namedTopics returns the topics that the flags name outright, without globs or partitions.
@@ -88,8 +85,8 @@ func (s *session) namedTopics() []string {
 }
 
 // checkElectionsSeeAll keeps "nothing to elect" from being said of topics that were never seen.
-func checkElectionsSeeAll(s *session, run *runbooks.Run, _ runbooks.Review) ([]ops.Finding, error) {
-	_, elects := run.Procedure.(runbooks.ElectLeaders)
+func checkElectionsSeeAll(s *session, run *engine.Run, _ engine.Review) ([]ops.Finding, error) {
+	_, elects := run.Procedure.(replicas.ElectLeaders)
 	if !elects || run.IsStored() || s.has("topics") || s.has("partitions") || len(s.arguments) > 0 {
 		return nil, nil
 	}

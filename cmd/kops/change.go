@@ -9,13 +9,14 @@ import (
 	"kops/ops/sim"
 	"kops/plans"
 	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // runOptions is what the flags say about a run.
 type runOptions struct {
 	execute bool
-	waivers []runbooks.Waiver
-	engine  runbooks.Engine
+	waivers []engine.Waiver
+	engine  engine.Engine
 }
 
 func (s *session) runOptions(executes bool) runOptions {
@@ -30,7 +31,7 @@ func (s *session) runOptions(executes bool) runOptions {
 			texts = plans.SplitList(list)
 		}
 		for _, text := range texts {
-			waiver, err := runbooks.ParseWaiver(text)
+			waiver, err := engine.ParseWaiver(text)
 			if err != nil {
 				s.failf("--waive: %w", err)
 			}
@@ -56,7 +57,7 @@ func (s *session) propose(c *command) error {
 }
 
 // prepare plans a command. The run has no journal until it begins.
-func (s *session) prepare(c *command) (*runbooks.Run, *proposal, error) {
+func (s *session) prepare(c *command) (*engine.Run, *proposal, error) {
 	p, err := c.plan(s)
 	if err = cmp.Or(s.mistake, err); err != nil || p == nil {
 		return nil, nil, err
@@ -80,7 +81,7 @@ func (s *session) prepare(c *command) (*runbooks.Run, *proposal, error) {
 }
 
 // carryOut shows the dry run, and then if asked gets consent and drives the run.
-func (s *session) carryOut(run *runbooks.Run, p *proposal, o runOptions) error {
+func (s *session) carryOut(run *engine.Run, p *proposal, o runOptions) error {
 	review, err := s.rehearse(run, sim.New(p.snapshot), append(o.waivers, p.waivers...))
 	if err != nil {
 		return err
@@ -121,10 +122,10 @@ func (s *session) carryOut(run *runbooks.Run, p *proposal, o runOptions) error {
 }
 
 // liveChecks ask the cluster itself what a rehearsal cannot know, such as whether it would accept the actions. They change nothing.
-var liveChecks []func(*session, *runbooks.Run, runbooks.Review) ([]ops.Finding, error)
+var liveChecks []func(*session, *engine.Run, engine.Review) ([]ops.Finding, error)
 
-func (s *session) rehearse(run *runbooks.Run, simulated *sim.Cluster, waive []runbooks.Waiver) (runbooks.Review, error) {
-	review, err := runbooks.Rehearse(s.ctx, run, simulated, waive)
+func (s *session) rehearse(run *engine.Run, simulated *sim.Cluster, waive []engine.Waiver) (engine.Review, error) {
+	review, err := engine.Rehearse(s.ctx, run, simulated, waive)
 	if err != nil {
 		return review, err
 	}
@@ -138,7 +139,7 @@ func (s *session) rehearse(run *runbooks.Run, simulated *sim.Cluster, waive []ru
 	return review, nil
 }
 
-func (s *session) savePlan(path string, run *runbooks.Run, review runbooks.Review) error {
+func (s *session) savePlan(path string, run *engine.Run, review engine.Review) error {
 	text, err := runbooks.EncodePlan(run, review)
 	if err == nil {
 		err = plans.WriteFile(path, text)

@@ -5,14 +5,14 @@ import (
 
 	"kops/cmd/kops/screen"
 	"kops/ops"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // cutsShort holds the findings after which a check may have seen only part of what it needs, and so must not show as passed.
 var cutsShort = []ops.Code{ops.CodeUnchecked, ops.CodeInvalidPlan, ops.CodeWrongCluster, ops.CodePartitionChanged}
 
 // showChecks lists the checks that the dry run's guards made.
-func (s *session) showChecks(review runbooks.Review) {
+func (s *session) showChecks(review engine.Review) {
 	blocking := slices.DeleteFunc(slices.Clone(review.Findings), func(f ops.Finding) bool { return !f.Blocks() })
 	all := slices.Concat(review.Findings, review.Waived)
 	for _, check := range review.Checks {

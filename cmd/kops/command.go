@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"kops/ops"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // command is one thing that kops does. It has either run or plan.
@@ -38,7 +38,7 @@ type command struct {
 
 // proposal is a planned change, ready for its dry run.
 type proposal struct {
-	procedure runbooks.Procedure
+	procedure engine.Procedure
 	// snapshot, if it covers the procedure's scope, saves reading the cluster again.
 	snapshot *ops.Snapshot
 	// clusterID is the cluster that a plan from a file was made for.
@@ -50,19 +50,19 @@ type proposal struct {
 	// details, if set, returns what JSON output shows beside the plan.
 	details func() document
 	// before, if set, comes between the consent and the run.
-	before func(*runbooks.Run, runbooks.Approval) error
+	before func(*engine.Run, engine.Approval) error
 	// after, if set, shows the outcome once the run has ended, however it ended.
-	after func(*runbooks.Run, runbooks.Ending) error
+	after func(*engine.Run, engine.Ending) error
 	// waivers and confirmed come from a saved plan.
-	waivers   []runbooks.Waiver
+	waivers   []engine.Waiver
 	confirmed []string
 }
 
 // previews holds how each kind of procedure is shown, whether it comes from a command, a saved plan or a journal.
-var previews = map[runbooks.Kind]func(*session, *proposal){}
+var previews = map[engine.Kind]func(*session, *proposal){}
 
 // describe declares how to dress a proposal of one kind. The proposal has its snapshot by then.
-func describe[P runbooks.Procedure](dress func(*session, P, *proposal)) {
+func describe[P engine.Procedure](dress func(*session, P, *proposal)) {
 	var zero P
 	previews[zero.Kind()] = func(s *session, p *proposal) { dress(s, p.procedure.(P), p) }
 }
@@ -73,8 +73,8 @@ func (s *session) dress(p *proposal) {
 	}
 }
 
-// groups holds the summary of each command that has others under it.
-var groups = map[string]string{
+// groupSummaries holds the summary of each command that has others under it.
+var groupSummaries = map[string]string{
 	"reassign":  "Move partitions between brokers, under a throttle",
 	"upgrade":   "Upgrade Kafka in two phases",
 	"retention": "Show or change how long topics keep their data",
@@ -142,7 +142,7 @@ func cliCommands(path, program string, act func(*command, *cli.Context) error) [
 			continue
 		}
 		under := cliCommands(full, program, act)
-		group := &cli.Command{Name: word, Usage: groups[full], HideHelpCommand: true, Subcommands: under, CustomHelpTemplate: groupHelp}
+		group := &cli.Command{Name: word, Usage: groupSummaries[full], HideHelpCommand: true, Subcommands: under, CustomHelpTemplate: groupHelp}
 		if _, guided := guides[full]; guided {
 			group.Description = "By itself on a terminal, it walks you through.\n\n"
 		}

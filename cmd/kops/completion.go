@@ -121,7 +121,7 @@ func (s *session) complete(words []string) {
 func valuesOf(flag string) []string {
 	values := map[string][]string{"output": {"text", "json"}, "parallel": {"rack"}, "hook-ran": {"yes", "no"}}[flag]
 	for _, code := range ops.Codes() {
-		if rule, _ := code.Rule(); flag == "waive" && !rule.Firm {
+		if rule, _ := code.Rule(); flag == "waive" && !rule.Unwaivable {
 			values = append(values, string(code))
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/retention"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/settings"
 )
 
 func init() {
@@ -52,14 +53,11 @@ func init() {
 		},
 	})
 
-	liveChecks = append(liveChecks, func(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
-		plan, configures := run.Procedure.(runbooks.Configure)
-		validator := s.connection.cluster.Live()
-		validates := validator != nil
-		if !configures || !validates || run.IsAborting() || (review.Actions == 0 && !review.Refused) {
+	liveChecks = append(liveChecks, func(s *session, run *engine.Run, review engine.Review) ([]ops.Finding, error) {
+		if s.connection.cluster.Live() == nil || run.IsAborting() {
 			return nil, nil
 		}
-		return plan.Validate(s.ctx, validator), nil
+		return run.Procedure.CheckLive(s.ctx, s.connection.cluster, review)
 	})
 }
 
@@ -97,15 +95,15 @@ func (s *session) planConfigs(assignments []retention.Assignment) (*proposal, er
 	if err != nil {
 		return nil, err
 	}
-	return s.proposeConfigs(runbooks.ConfigRequest{Title: "Change the settings of " + nameResources(resources), Resources: resources, Assignments: assignments})
+	return s.proposeConfigs(settings.ConfigRequest{Title: "Change the settings of " + nameResources(resources), Resources: resources, Assignments: assignments})
 }
 
-func (s *session) proposeConfigs(request runbooks.ConfigRequest) (*proposal, error) {
+func (s *session) proposeConfigs(request settings.ConfigRequest) (*proposal, error) {
 	snapshot, err := s.observe(request.Scope())
 	if err != nil {
 		return nil, err
 	}
-	plan, refusals, err := runbooks.PlanConfigure(s.ctx, s.connection.cluster, snapshot, request)
+	plan, refusals, err := settings.PlanConfigure(s.ctx, s.connection.cluster, snapshot, request)
 	if len(refusals) > 0 {
 		return nil, refusedError{refusals}
 	}

@@ -13,7 +13,8 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans/retention"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/settings"
 )
 
 // settingChange is one key of one resource, as it is in force before and after.
@@ -29,8 +30,8 @@ type configDetails struct {
 }
 
 func init() {
-	describe(func(s *session, plan runbooks.Configure, p *proposal) {
-		plan.Resurvey(s.ctx, s.connection.cluster, p.snapshot)
+	describe(func(s *session, plan settings.Configure, p *proposal) {
+		*plan.Survey = *plan.Refresh(s.ctx, s.connection.cluster, p.snapshot).(settings.Configure).Survey
 		details, values := configDetails{Assessment: plan.Assess(p.snapshot)}, retention.ValuesOf(p.snapshot)
 		for _, change := range plan.Pending(p.snapshot) {
 			details.Changes = append(details.Changes, settingChange{change.Resource, values.Now(change.Resource, change.Key), values.With(change.Resource, change.Key, change.To)})
@@ -47,7 +48,7 @@ func init() {
 			s.showLosses(details.Assessment)
 			s.showGrowth(details.Assessment)
 		}
-		p.after = func(run *runbooks.Run, _ runbooks.Ending) error { return s.showConfigResults(plan, run) }
+		p.after = func(run *engine.Run, _ engine.Ending) error { return s.showConfigResults(plan, run) }
 	})
 }
 
@@ -204,10 +205,10 @@ func (s *session) showGrowth(a retention.Assessment) {
 
 type configResults struct {
 	Type    string                  `json:"type"`
-	Results []runbooks.ConfigResult `json:"results"`
+	Results []settings.ConfigResult `json:"results"`
 }
 
-func (s *session) showConfigResults(plan runbooks.Configure, run *runbooks.Run) error {
+func (s *session) showConfigResults(plan settings.Configure, run *engine.Run) error {
 	results, err := plan.Results(context.WithoutCancel(s.ctx), s.connection.cluster, run.History())
 	if err != nil {
 		return err

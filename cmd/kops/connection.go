@@ -12,14 +12,14 @@ import (
 	"kops/ops"
 	"kops/ops/sim"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // connection is the cluster that a session works on.
 type connection struct {
 	cluster ops.Cluster
 	// target gets its cluster id from the first read.
-	target runbooks.Target
+	target engine.Target
 	// place says where the cluster is, for people.
 	place string
 	// expectedID, if set, is the only cluster id that is accepted.
@@ -77,7 +77,7 @@ func openSimulation(path string) (*connection, error) {
 	}
 	return &connection{
 		cluster: sim.New(snapshot), place: "simulated in " + path, loaded: loaded, close: func() {},
-		target: runbooks.Target{ClusterID: snapshot.ClusterID, Simulation: absolute},
+		target: engine.Target{ClusterID: snapshot.ClusterID, Simulation: absolute},
 	}, nil
 }
 
@@ -100,7 +100,7 @@ func (c *connection) change(ctx context.Context, work func() error) error {
 		return fmt.Errorf("cannot lock %s: %w", path, err)
 	}
 	if now, err := os.Stat(path); !free || err != nil || !os.SameFile(now, c.loaded) || !now.ModTime().Equal(c.loaded.ModTime()) {
-		return refusedError{[]ops.Finding{runbooks.CodeLocked.On(ops.WholeCluster, "another process is changing %s, or has just done so", path).WithRemedy("Run the command again.")}}
+		return refusedError{[]ops.Finding{engine.CodeLocked.On(ops.WholeCluster, "another process is changing %s, or has just done so", path).WithRemedy("Run the command again.")}}
 	}
 	return errors.Join(work(), c.save(context.WithoutCancel(ctx)))
 }

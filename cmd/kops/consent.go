@@ -11,11 +11,11 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // consent gets the operator's approval of what a review has shown. listed holds the names that a saved plan confirms.
-func (s *session) consent(review runbooks.Review, listed []string) (runbooks.Approval, error) {
+func (s *session) consent(review engine.Review, listed []string) (engine.Approval, error) {
 	approval, err := s.approval()
 	if err != nil {
 		return approval, err
@@ -54,8 +54,8 @@ func (s *session) consent(review runbooks.Review, listed []string) (runbooks.App
 }
 
 // approval says who asks, and how. It is refused where nothing may be changed.
-func (s *session) approval() (runbooks.Approval, error) {
-	approval := runbooks.Approval{Operator: operator(), Command: shellquote.Join(append([]string{s.program}, s.words...)...), Gate: s.shortHook(ops.HookGate)}
+func (s *session) approval() (engine.Approval, error) {
+	approval := engine.Approval{Operator: operator(), Command: shellquote.Join(append([]string{s.program}, s.words...)...), Gate: s.shortHook(ops.HookGate)}
 	if reason := s.connection.readOnly; reason != "" {
 		return approval, refusedError{[]ops.Finding{codeReadOnly.On(ops.WholeCluster, "%s", reason)}}
 	}
@@ -63,7 +63,7 @@ func (s *session) approval() (runbooks.Approval, error) {
 }
 
 var codeReadOnly = ops.Define("read-only", ops.Rule{
-	Title: "Changes to this cluster are switched off", Level: ops.Refuse, Firm: true,
+	Title: "Changes to this cluster are switched off", Level: ops.Refuse, Unwaivable: true,
 	Remedy: "Use a context that is not read-only.",
 })
 

@@ -55,7 +55,7 @@ func (s *session) inheritDefaults(c *command) error {
 	if c.offline {
 		return nil
 	}
-	s.inherited[commandReach] = string(s.reachOf(c))
+	s.reach = s.reachOf(c)
 	s.inheritEnvironment()
 	s.dropOutrankedControllers()
 	s.dropOutrankedTargets()

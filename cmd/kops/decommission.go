@@ -6,7 +6,9 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/nodes"
+	"kops/runbooks/replicas"
 )
 
 func init() {
@@ -28,11 +30,11 @@ func init() {
 func planDecommission(s *session) (*proposal, error) {
 	s.require("broker")
 	leaving := s.brokers("broker")
-	plan := runbooks.Decommission{
-		ReplaceWith: s.brokers("replace-with"), DrainOnly: s.has("drain-only"), Pace: s.pace(runbooks.DefaultThrottle), Hooks: s.hooks(ops.HookStop),
+	plan := nodes.Decommission{
+		ReplaceWith: s.brokers("replace-with"), DrainOnly: s.has("drain-only"), Pace: s.pace(replicas.DefaultThrottle), Hooks: s.hooks(ops.HookStop),
 	}
 	// The dry run must know of a broker that the cluster no longer lists.
-	scope := runbooks.DecommissionScope
+	scope := nodes.DecommissionScope
 	for _, id := range leaving {
 		scope.Probe = append(scope.Probe, ops.Node{ID: id, Broker: true})
 	}
@@ -40,14 +42,14 @@ func planDecommission(s *session) (*proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, refusals, err := runbooks.PlanDecommission(snapshot, plan, leaving)
+	plan, refusals, err := nodes.PlanDecommission(snapshot, plan, leaving)
 	if len(refusals) > 0 {
 		err = refusedError{refusals}
 	}
 	return &proposal{procedure: plan, snapshot: snapshot}, err
 }
 
-func describeDecommission(s *session, plan runbooks.Decommission, p *proposal) {
+func describeDecommission(s *session, plan nodes.Decommission, p *proposal) {
 	// Leaders are shown as they are now, and senders as they will be after the hand-off.
 	effect, now := plans.EffectOf(p.snapshot.Reordered(plan.HandOff), plan.Moves), plans.EffectOf(p.snapshot, nil)
 	for i := range effect.Brokers {
@@ -55,7 +57,7 @@ func describeDecommission(s *session, plan runbooks.Decommission, p *proposal) {
 	}
 	p.details = func() document { return documentOf(effect) }
 	p.preview = func() {
-		s.showMoves(runbooks.Reassign{Pace: plan.Pace, Moves: plan.Moves}, effect, 0)
+		s.showMoves(replicas.Reassign{Pace: plan.Pace, Moves: plan.Moves}, effect, 0)
 		mayRun := func(node ops.Node) bool { return p.snapshot.IsUp(node.ID) || !p.snapshot.HasExited(node) }
 		if plan.DrainOnly || !slices.ContainsFunc(plan.Nodes, mayRun) {
 			return
@@ -67,8 +69,8 @@ func describeDecommission(s *session, plan runbooks.Decommission, p *proposal) {
 		}
 		s.out.Linef("  Undo:      only until the stop")
 	}
-	p.after = func(run *runbooks.Run, ending runbooks.Ending) error {
-		if ending.State != runbooks.Done {
+	p.after = func(run *engine.Run, ending engine.Ending) error {
+		if ending.State != engine.Done {
 			return nil
 		}
 		return s.showDecommissioned(plan, run.History())
@@ -80,7 +82,7 @@ type finalHealth struct {
 	healthReport
 }
 
-func (s *session) showDecommissioned(plan runbooks.Decommission, history *runbooks.History) error {
+func (s *session) showDecommissioned(plan nodes.Decommission, history *engine.History) error {
 	// The run is done whatever this read says, so its failure is no failure of the command.
 	report, err := s.awaitHealth(0)
 	if err != nil {
@@ -90,13 +92,13 @@ func (s *session) showDecommissioned(plan runbooks.Decommission, history *runboo
 	return show(s, finalHealth{"health", report}, func() {
 		s.out.Blank()
 		for _, node := range plan.Nodes {
-			s.out.Linef("%s Broker %s is %s.", screen.Tick, node.ID, finalState(plan, runbooks.WasSeenToStop(history, node)))
+			s.out.Linef("%s Broker %s is %s.", screen.Tick, node.ID, finalState(plan, nodes.WasSeenToStop(history, node)))
 		}
 		s.showHealth(report)
 	})
 }
 
-func finalState(plan runbooks.Decommission, seenToStop bool) string {
+func finalState(plan nodes.Decommission, seenToStop bool) string {
 	switch {
 	case plan.DrainOnly:
 		return "empty"

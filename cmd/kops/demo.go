@@ -9,7 +9,7 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops/sim"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 func init() {
@@ -93,8 +93,8 @@ func (s *session) playDemo(stateDir string) error {
 		words := append(strings.Fields(scene.line), "--output", s.text("output"), "--sim", file, "--state-dir", stateDir)
 		inner := newSession(s.ctx, append([]string{s.program}, words...), s.streams)
 		inner.terse = true
-		inner.watch = func(event runbooks.Event) {
-			if event.Type == runbooks.EventProgress {
+		inner.watch = func(event engine.Event) {
+			if event.Type == engine.EventProgress {
 				s.pause(12 * time.Millisecond)
 			}
 		}

@@ -12,6 +12,8 @@ import (
 	"kops/plans"
 	"kops/plans/deadletter"
 	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/topics"
 )
 
 var replayLettersCommand = command{
@@ -28,18 +30,18 @@ var replayLettersCommand = command{
 }
 
 func init() {
-	describe(func(s *session, replay runbooks.Replay, p *proposal) {
+	describe(func(s *session, replay topics.Replay, p *proposal) {
 		p.preview = func() { s.showReplay(replay) }
 		// Another replay may have begun while the operator was being asked.
-		p.before = func(run *runbooks.Run, approval runbooks.Approval) error {
-			var review runbooks.Review
+		p.before = func(run *engine.Run, approval engine.Approval) error {
+			var review engine.Review
 			findings, err := checkOtherReplays(s, run, review)
 			if review.Add(findings, approval.Waivers); err == nil && review.Refused {
 				err = refusedError{review.Findings}
 			}
 			return err
 		}
-		p.after = func(run *runbooks.Run, _ runbooks.Ending) error {
+		p.after = func(run *engine.Run, _ engine.Ending) error {
 			_, records := replay.Acknowledged(run.History())
 			s.log.Wrapf("      %s of %s acknowledged", humanize.Comma(int64(records)), ops.Count(replay.Records, "record"))
 			return nil
@@ -48,12 +50,12 @@ func init() {
 	liveChecks = append(liveChecks, checkOtherReplays)
 }
 
-func checkOtherReplays(s *session, run *runbooks.Run, _ runbooks.Review) ([]ops.Finding, error) {
+func checkOtherReplays(s *session, run *engine.Run, _ engine.Review) ([]ops.Finding, error) {
 	store, err := s.store()
 	if err != nil {
 		return nil, err
 	}
-	return store.CheckReplay(run)
+	return runbooks.CheckReplay(store, run)
 }
 
 func parseRecordRate(text string) (int, error) {
@@ -79,14 +81,14 @@ func planReplayLetters(s *session) (*proposal, error) {
 	}
 	// What leaves the earlier runs in doubt is reported by the dry run.
 	request.Selection = selection
-	if request.Earlier, _, err = store.EarlierReplays(s.connection.target, topic.Name, topic.ID); err != nil {
+	if request.Earlier, _, err = runbooks.EarlierReplays(store, s.connection.target, topic.Name, topic.ID); err != nil {
 		return nil, err
 	}
-	replay, err := runbooks.PlanReplay(s.ctx, s.connection.cluster, topic, request)
+	replay, err := topics.PlanReplay(s.ctx, s.connection.cluster, topic, request)
 	return &proposal{procedure: replay}, err
 }
 
-func (s *session) showReplay(replay runbooks.Replay) {
+func (s *session) showReplay(replay topics.Replay) {
 	if len(replay.Batches) == 0 {
 		s.out.Linef("  No record is chosen to be sent.")
 	} else {
@@ -104,7 +106,7 @@ func (s *session) showReplay(replay runbooks.Replay) {
 	}
 }
 
-func (s *session) showReplayBatches(replay runbooks.Replay) {
+func (s *session) showReplayBatches(replay topics.Replay) {
 	span := replay.Span()
 	table, shown := screen.NewTable("FROM", ">FIRST OFFSET", ">LAST OFFSET"), s.out.Shown(len(span), rowsShown)
 	for _, offsets := range span[:shown] {

@@ -111,7 +111,7 @@ func TestTheListOfFindingsIsTrue(t *testing.T) {
 	for _, code := range ops.Codes() {
 		rule, _ := code.Rule()
 		want := row{string(rule.Level), "yes"}
-		if rule.Firm {
+		if rule.Unwaivable {
 			want.waivable = "no"
 		} else if rule.Level == ops.Warn {
 			want.waivable = "-"

@@ -8,7 +8,7 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/replicas"
 )
 
 func init() {
@@ -26,7 +26,7 @@ func init() {
 		},
 		plan: planElections,
 	})
-	describe(func(s *session, plan runbooks.ElectLeaders, p *proposal) {
+	describe(func(s *session, plan replicas.ElectLeaders, p *proposal) {
 		p.preview = func() { s.showElections(p.snapshot, plan) }
 		if len(plan.Unclean) > 0 {
 			p.details = func() document { return documentOf(uncleanDetails{candidatesOf(p.snapshot, plan)}) }
@@ -44,9 +44,9 @@ func planElections(s *session) (*proposal, error) {
 	case unclean && (len(named) == 0 || len(awayFrom) > 0):
 		s.failf("an unclean election takes named offline partitions only, such as: --unclean orders-3")
 	}
-	scope := runbooks.ElectScope
+	scope := replicas.ElectScope
 	if unclean {
-		scope = runbooks.UncleanElectScope
+		scope = replicas.UncleanElectScope
 	}
 	snapshot, err := s.observe(scope)
 	if err != nil {
@@ -60,11 +60,11 @@ func planElections(s *session) (*proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	var plan runbooks.ElectLeaders
+	var plan replicas.ElectLeaders
 	if unclean {
-		plan, err = runbooks.PlanUncleanElections(snapshot, partitions)
+		plan, err = replicas.PlanUncleanElections(snapshot, partitions)
 	} else {
-		plan, err = runbooks.PlanElections(snapshot, func(key ops.TopicPartition) bool {
+		plan, err = replicas.PlanElections(snapshot, func(key ops.TopicPartition) bool {
 			_, inTopics := slices.BinarySearch(topics, key.Topic)
 			_, isNamed := slices.BinarySearchFunc(partitions, key, ops.TopicPartition.Compare)
 			return inTopics && (isNamed || len(partitions) == 0)
@@ -74,7 +74,7 @@ func planElections(s *session) (*proposal, error) {
 	return &proposal{procedure: plan, snapshot: snapshot}, err
 }
 
-func (s *session) showElections(snapshot *ops.Snapshot, plan runbooks.ElectLeaders) {
+func (s *session) showElections(snapshot *ops.Snapshot, plan replicas.ElectLeaders) {
 	if len(plan.Unclean) > 0 {
 		s.showUncleanElections(snapshot, plan)
 		return
@@ -112,7 +112,7 @@ type candidateRow struct {
 	Elected      bool   `json:"elected"`
 }
 
-func candidatesOf(snapshot *ops.Snapshot, plan runbooks.ElectLeaders) []candidateRow {
+func candidatesOf(snapshot *ops.Snapshot, plan replicas.ElectLeaders) []candidateRow {
 	var rows []candidateRow
 	reordered := snapshot.Reordered(plan.Reorders)
 	for _, elect := range plan.Unclean {
@@ -134,7 +134,7 @@ func candidatesOf(snapshot *ops.Snapshot, plan runbooks.ElectLeaders) []candidat
 	return rows
 }
 
-func (s *session) showUncleanElections(snapshot *ops.Snapshot, plan runbooks.ElectLeaders) {
+func (s *session) showUncleanElections(snapshot *ops.Snapshot, plan replicas.ElectLeaders) {
 	rows := candidatesOf(snapshot, plan)
 	table := screen.NewTable("PARTITION", ">BROKER", "STATE", ">LOG END OFFSET", "")
 	for _, row := range rows {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"path/filepath"
 	"strings"
 
@@ -9,22 +8,23 @@ import (
 
 	"kops/ops"
 	"kops/ops/hooks"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 var hookRanFlag = flagSpec{name: "hook-ran", usage: "`ANSWER` yes or no, where the cluster cannot show whether a hook did its work"}
 
 // sitting is one process's turn at driving a run.
 type sitting struct {
-	engine runbooks.Engine
+	engine engine.Engine
 	view   *runView
 	// notifier is nil unless there is a command to notify.
 	notifier *notifier
-	reserve  *runbooks.Reserve
+	reserve  *journal.Reserve
 }
 
 // newSitting connects the engine to the cluster, the hooks and the operator. A simulated cluster runs no hook of any kind.
-func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) {
+func (s *session) newSitting(run *engine.Run, o runOptions) (*sitting, error) {
 	store, err := s.store()
 	if err != nil {
 		return nil, err
@@ -32,7 +32,7 @@ func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) 
 	t := &sitting{engine: o.engine, view: &runView{session: s, kind: run.Header.Kind}}
 	t.engine.Cluster, t.engine.Simulated = s.connection.cluster, s.connection.isSimulated()
 	t.engine.Attended, t.engine.Ask = s.canAsk() || t.engine.Simulated, s.askWhetherHookRan()
-	t.engine.Watch = func(event runbooks.Event) {
+	t.engine.Watch = func(event engine.Event) {
 		t.view.show(event)
 		t.notifier.tell(event)
 	}
@@ -43,7 +43,6 @@ func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) 
 	env := []string{"KOPS_RUN_ID=" + run.Header.ID, "KOPS_CLUSTER_ID=" + run.Header.ClusterID}
 	runner := &hooks.Runner{Cluster: s.connection.cluster, Dir: filepath.Join(store.RunDir(run.Header.ID), "hooks"), Env: env}
 	t.engine.Cluster, t.engine.Hooks, t.reserve = runner, runner, store.Reserve(run)
-	t.engine.CallGate = func(ctx context.Context, gate ops.Hook) error { return hooks.Call(ctx, gate, env, nil) }
 	if s.step == nil {
 		t.notifier = s.newNotifier(run.Header, env)
 	}
@@ -52,7 +51,7 @@ func (s *session) newSitting(run *runbooks.Run, o runOptions) (*sitting, error) 
 }
 
 // drive does the work of a sitting, and says how to go on if that fails midway.
-func (s *session) drive(run *runbooks.Run, o runOptions, work func(runbooks.Engine) error) (began bool, err error) {
+func (s *session) drive(run *engine.Run, o runOptions, work func(engine.Engine) error) (began bool, err error) {
 	t, err := s.newSitting(run, o)
 	if err != nil {
 		return false, err
@@ -67,14 +66,14 @@ func (s *session) drive(run *runbooks.Run, o runOptions, work func(runbooks.Engi
 	err = s.connection.change(s.ctx, func() error { return work(t.engine) })
 	s.log.ClearStatus()
 	if err != nil && t.view.began {
-		t.notifier.tell(runbooks.Event{Type: runbooks.EventEnded, Ending: &runbooks.Ending{State: runbooks.Failed, Reason: err.Error()}})
+		t.notifier.tell(engine.Event{Type: engine.EventEnded, Ending: &engine.Ending{State: engine.Failed, Reason: err.Error()}})
 		s.log.Wrapf("Run %s is unfinished. Once the cause is removed: %s", run.Header.ID, s.suggest("runs", "resume", run.Header.ID))
 	}
 	return t.view.began, err
 }
 
-func (s *session) execute(run *runbooks.Run, approval runbooks.Approval, o runOptions) (ending runbooks.Ending, err error) {
-	began, err := s.drive(run, o, func(engine runbooks.Engine) (err error) {
+func (s *session) execute(run *engine.Run, approval engine.Approval, o runOptions) (ending engine.Ending, err error) {
+	began, err := s.drive(run, o, func(engine engine.Engine) (err error) {
 		ending, err = engine.Execute(s.ctx, run, approval)
 		return err
 	})
@@ -85,15 +84,15 @@ func (s *session) execute(run *runbooks.Run, approval runbooks.Approval, o runOp
 }
 
 // settle brings back the node that a run left down, before any review or question. It reports whether the run can go on.
-func (s *session) settle(run *runbooks.Run, o runOptions) (ready bool, err error) {
+func (s *session) settle(run *engine.Run, o runOptions) (ready bool, err error) {
 	approval, err := s.approval()
 	if err != nil {
 		return false, err
 	}
-	var ending runbooks.Ending
-	if _, err = s.drive(run, o, func(engine runbooks.Engine) (err error) {
+	var ending engine.Ending
+	if _, err = s.drive(run, o, func(engine engine.Engine) (err error) {
 		s.log.Wrapf("Run %s has a node or a hook in hand. Finishing that first.", run.Header.ID)
-		ending, ready, err = engine.Settle(s.ctx, run, approval)
+		ending, ready, err = engine.FinishHalfDone(s.ctx, run, approval)
 		return err
 	}); err != nil || ready {
 		return err == nil, err

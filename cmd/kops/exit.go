@@ -7,7 +7,8 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 // exitCode is also an error: the one for a command that has already said what happened.
@@ -47,19 +48,19 @@ func exitCodeOf(err error) exitCode {
 		return exitUnfinished
 	case invalid:
 		return exitUsage
-	case refused, errors.Is(err, runbooks.ErrRunning):
+	case refused, errors.Is(err, journal.ErrRunning):
 		return exitRefused
 	}
 	return exitFailed
 }
 
-func exitCodeOfState(state runbooks.State) exitCode {
+func exitCodeOfState(state engine.State) exitCode {
 	switch state {
-	case runbooks.Done, runbooks.Aborted:
+	case engine.Done, engine.Aborted:
 		return exitOK
-	case runbooks.Failed:
+	case engine.Failed:
 		return exitFailed
-	case runbooks.Refused:
+	case engine.Refused:
 		return exitRefused
 	}
 	return exitUnfinished

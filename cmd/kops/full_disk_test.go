@@ -65,7 +65,7 @@ func TestTheStateDiskFillsAtAnyPoint(t *testing.T) {
 		if !strings.Contains(cause, "state/runs/") || !strings.Contains(cause, "journal.jsonl: file too large; ") || blocks > 100 {
 			t.Fatalf("with %d blocks it exits %d, and says: %s", blocks, code, output)
 		}
-		store, next := runbooks.Store{Dir: filepath.Join(d.dir, "state")}, execute
+		store, next := runbooks.NewStore(filepath.Join(d.dir, "state")), execute
 		runs, err := store.List()
 		acted := false
 		if err == nil && len(runs) > 0 {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheHelpOfEveryGroupListsItsCommands(t *testing.T) {
-	for _, path := range append(slices.Collect(maps.Keys(groups)), "") {
+	for _, path := range append(slices.Collect(maps.Keys(groupSummaries)), "") {
 		var out bytes.Buffer
 		if code := runProgram(t.Context(), strings.Fields("kops "+path+" --help"), streams{out: &out, err: &out}); code != exitOK {
 			t.Fatalf("%s --help: %s", path, &out)

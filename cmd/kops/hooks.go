@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"kops/ops"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // shortHookTimeout bounds a gate or a notification.
@@ -21,8 +21,8 @@ func hookFlag(name ops.HookName, usage string) flagSpec {
 }
 
 // hooks reads the flags of these hooks. They run in today's working directory, even after a resume.
-func (s *session) hooks(names ...ops.HookName) runbooks.Hooks {
-	hooks := runbooks.Hooks{Commands: map[ops.HookName]string{}, TimeoutSeconds: int64(max(time.Second, s.duration("hook-timeout")).Seconds())}
+func (s *session) hooks(names ...ops.HookName) engine.Hooks {
+	hooks := engine.Hooks{Commands: map[ops.HookName]string{}, TimeoutSeconds: int64(max(time.Second, s.duration("hook-timeout")).Seconds())}
 	for _, name := range names {
 		if command := s.text(string(name) + "-cmd"); command != "" {
 			hooks.Commands[name] = command

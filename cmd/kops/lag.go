@@ -8,7 +8,7 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/lag"
-	"kops/runbooks"
+	"kops/runbooks/groups"
 )
 
 const (
@@ -67,7 +67,7 @@ func runLag(s *session) error {
 func (s *session) readLag() (lag.Report, error) {
 	report, err := lag.Read(s.observe, s.given["group"])
 	if err == nil {
-		err = runbooks.OfferNearGroups(s.observe, report.Findings)
+		err = groups.OfferNearGroups(s.observe, report.Findings)
 	}
 	if i := slices.IndexFunc(report.Findings, func(f ops.Finding) bool { return f.Code == ops.CodeUnknownGroup }); i >= 0 && err == nil {
 		err = plans.Invalid("%s", report.Findings[i].Detail)

@@ -9,11 +9,11 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/replicas"
 )
 
 // describeMoves gives a proposal the picture of its moves.
-func (s *session) describeMoves(p *proposal, reassign runbooks.Reassign) {
+func (s *session) describeMoves(p *proposal, reassign replicas.Reassign) {
 	effect := plans.EffectOf(p.snapshot, reassign.Moves)
 	p.details = func() document { return documentOf(effect) }
 	if len(reassign.Moves) > 0 {
@@ -22,7 +22,7 @@ func (s *session) describeMoves(p *proposal, reassign runbooks.Reassign) {
 }
 
 // showMoves draws each broker before and after, and says what that costs. A floor of 0 is left out.
-func (s *session) showMoves(reassign runbooks.Reassign, effect plans.Effect, floorBytes int64) {
+func (s *session) showMoves(reassign replicas.Reassign, effect plans.Effect, floorBytes int64) {
 	s.showBrokerEffects(effect.Brokers)
 	s.out.Blank()
 	if moves := reassign.Moves; len(moves) > 0 && (s.out.Verbose || len(moves) <= 6) {

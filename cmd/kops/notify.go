@@ -6,30 +6,30 @@ import (
 
 	"kops/ops"
 	"kops/ops/hooks"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // notice is what the notify command reads on its standard input.
 type notice struct {
 	// Event is start, pause, failure or finish.
-	Event    string          `json:"event"`
-	Time     time.Time       `json:"time"`
-	Run      runbooks.Header `json:"run"`
-	State    runbooks.State  `json:"state,omitempty"`
-	Reason   string          `json:"reason,omitempty"`
-	Findings []ops.Finding   `json:"findings,omitempty"`
+	Event    string        `json:"event"`
+	Time     time.Time     `json:"time"`
+	Run      engine.Header `json:"run"`
+	State    engine.State  `json:"state,omitempty"`
+	Reason   string        `json:"reason,omitempty"`
+	Findings []ops.Finding `json:"findings,omitempty"`
 }
 
 // notifier tells the operator's command of a run's turning points, in order,
 // and off to the side: neither its failure nor its slowness holds the run up. A nil notifier tells nobody.
 type notifier struct {
 	*session
-	run      runbooks.Header
+	run      engine.Header
 	notices  chan notice
 	failures chan []error
 }
 
-func (s *session) newNotifier(run runbooks.Header, env []string) *notifier {
+func (s *session) newNotifier(run engine.Header, env []string) *notifier {
 	hook := s.shortHook(ops.HookNotify)
 	if hook == nil {
 		return nil
@@ -48,17 +48,17 @@ func (s *session) newNotifier(run runbooks.Header, env []string) *notifier {
 	return n
 }
 
-func (n *notifier) tell(event runbooks.Event) {
+func (n *notifier) tell(event engine.Event) {
 	if n == nil {
 		return
 	}
 	told := notice{Time: time.Now().UTC(), Run: n.run, Findings: event.Findings}
 	switch {
-	case event.Type == runbooks.EventApproved:
+	case event.Type == engine.EventApproved:
 		told.Event = "start"
-	case event.Type == runbooks.EventPaused:
+	case event.Type == engine.EventPaused:
 		told.Event = "pause"
-	case event.Type != runbooks.EventEnded:
+	case event.Type != engine.EventEnded:
 		return
 	default:
 		told.State, told.Reason, told.Findings = event.Ending.State, event.Ending.Reason, event.Ending.Findings

@@ -6,7 +6,8 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 var (
@@ -36,12 +37,12 @@ func init() {
 		plan: planExecute, executes: true,
 	}, verifyCommand, listCommand, cancelCommand, throttleCommand)
 
-	describe(func(s *session, reassign runbooks.Reassign, p *proposal) { s.describeMoves(p, reassign) })
+	describe(func(s *session, reassign replicas.Reassign, p *proposal) { s.describeMoves(p, reassign) })
 }
 
 // pace reads paceFlags. With no --throttle it has the given rate.
-func (s *session) pace(throttle ops.Rate) runbooks.Pace {
-	return runbooks.Pace{
+func (s *session) pace(throttle ops.Rate) replicas.Pace {
+	return replicas.Pace{
 		Throttle:       cmp.Or(parsed(&s.options, "throttle", plans.ParseRate), throttle),
 		LogDirThrottle: parsed(&s.options, "replica-alter-log-dirs-throttle", plans.ParseRate),
 		MaxMoves:       s.count("max-moves-per-broker"),
@@ -66,8 +67,8 @@ func planExecute(s *session) (*proposal, error) {
 }
 
 func (s *session) proposeReassignment(plan plans.Reassignment) (*proposal, error) {
-	pace := s.pace(runbooks.DefaultThrottle)
-	snapshot, err := s.observe(runbooks.ReassignScope)
+	pace := s.pace(replicas.DefaultThrottle)
+	snapshot, err := s.observe(replicas.ReassignScope)
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +76,9 @@ func (s *session) proposeReassignment(plan plans.Reassignment) (*proposal, error
 	for i := range moves {
 		moves[i].ChangesFactor = (moves[i].ChangesFactor || s.has("allow-replication-factor-change")) && !s.has("disallow-replication-factor-change")
 	}
-	p := &proposal{procedure: runbooks.Reassign{Pace: pace, Moves: moves}, snapshot: snapshot, clusterID: plan.ClusterID}
+	p := &proposal{procedure: replicas.Reassign{Pace: pace, Moves: moves}, snapshot: snapshot, clusterID: plan.ClusterID}
 	if s.has("additional") {
-		p.waivers = []runbooks.Waiver{{Code: ops.CodeForeignMoves}}
+		p.waivers = []engine.Waiver{{Code: ops.CodeForeignMoves}}
 	}
 	return p, nil
 }

@@ -5,7 +5,7 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/placement"
-	"kops/runbooks"
+	"kops/runbooks/replicas"
 )
 
 var generateCommand = command{
@@ -39,7 +39,7 @@ type generated struct {
 }
 
 func generate(s *session) error {
-	reassign := runbooks.Reassign{Pace: s.pace(runbooks.DefaultThrottle)}
+	reassign := replicas.Reassign{Pace: s.pace(replicas.DefaultThrottle)}
 	snapshot, result, err := s.place()
 	if err != nil {
 		return err
@@ -86,14 +86,14 @@ func (s *session) place() (*ops.Snapshot, placement.Result, error) {
 	if request.Topics, err = plans.SelectTopics(snapshot, include, s.names("exclude")); err != nil {
 		return nil, placement.Result{}, err
 	}
-	result, refusals, err := runbooks.Place(snapshot, request)
+	result, refusals, err := replicas.Place(snapshot, request)
 	if len(refusals) > 0 {
 		err = refusedError{refusals}
 	}
 	return snapshot, result, err
 }
 
-func (s *session) showGenerated(report generated, reassign runbooks.Reassign) {
+func (s *session) showGenerated(report generated, reassign replicas.Reassign) {
 	if len(reassign.Moves) == 0 {
 		s.out.Wrapf("%s Nothing to move on %s.", screen.Tick, s.connection.name())
 	} else {

@@ -6,7 +6,8 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/replicas"
 )
 
 var cancelCommand = command{
@@ -34,11 +35,11 @@ var throttleCommand = command{
 var preserveThrottlesFlag = flagSpec{name: "preserve-throttles", kind: switchFlag, hidden: true}
 
 func init() {
-	describe(func(s *session, cancel runbooks.Cancel, p *proposal) {
+	describe(func(s *session, cancel replicas.Cancel, p *proposal) {
 		p.preview = func() { s.showCancels(cancel) }
-		p.after = func(*runbooks.Run, runbooks.Ending) error { return s.remindOfThrottles() }
+		p.after = func(*engine.Run, engine.Ending) error { return s.remindOfThrottles() }
 	})
-	describe(func(s *session, throttle runbooks.Throttle, p *proposal) {
+	describe(func(s *session, throttle replicas.Throttle, p *proposal) {
 		if len(throttle.Changes) > 0 {
 			p.preview = func() { s.showActions(ops.Batch(throttle.Changes)) }
 		}
@@ -53,7 +54,7 @@ func planCancel(s *session) (*proposal, error) {
 			return nil, err
 		}
 	}
-	snapshot, err := s.observe(runbooks.CancelScope)
+	snapshot, err := s.observe(replicas.CancelScope)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func planCancel(s *session) (*proposal, error) {
 		_, selected := slices.BinarySearch(topics, move.Topic)
 		return !selected || (s.has("plan") && !planned.Owns(move.TopicPartition, move.Lookup(snapshot)))
 	})
-	cancel := runbooks.PlanCancel(snapshot, moving, append(plan.Moves, s.openRunsMoves()...))
+	cancel := replicas.PlanCancel(snapshot, moving, append(plan.Moves, s.openRunsMoves()...))
 	return &proposal{procedure: cancel, snapshot: snapshot, clusterID: plan.ClusterID}, nil
 }
 
@@ -84,13 +85,13 @@ func (s *session) openRunsMoves() []ops.Move {
 			continue
 		}
 		if run, err := store.Read(summary.ID); err == nil {
-			moves = append(moves, runbooks.AttemptedMoves(run.History())...)
+			moves = append(moves, replicas.AttemptedMoves(run.History())...)
 		}
 	}
 	return moves
 }
 
-func (s *session) showCancels(cancel runbooks.Cancel) {
+func (s *session) showCancels(cancel replicas.Cancel) {
 	if len(cancel.Moves) == 0 {
 		s.out.Linef("  None of these partitions is moving.")
 		return
@@ -104,7 +105,7 @@ func (s *session) showCancels(cancel runbooks.Cancel) {
 }
 
 func (s *session) remindOfThrottles() error {
-	snapshot, err := s.observe(runbooks.ThrottleScope)
+	snapshot, err := s.observe(replicas.ThrottleScope)
 	if err == nil && snapshot.Lock == nil && len(ops.MovesInProgress(snapshot)) == 0 && len(ops.Throttles(snapshot)) > 0 {
 		s.log.Wrapf("Throttles are still set. If a kops run set them, runs abort puts back what was there before; otherwise use reassign throttle --clear.")
 	}
@@ -117,7 +118,7 @@ func planThrottle(s *session) (*proposal, error) {
 		s.exclusive("rate", onlyForClear)
 	}
 	rate, brokers := parsed(&s.options, "rate", plans.ParseRate), s.brokers("brokers")
-	snapshot, err := s.observe(runbooks.ThrottleScope)
+	snapshot, err := s.observe(replicas.ThrottleScope)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +126,7 @@ func planThrottle(s *session) (*proposal, error) {
 		return nil, refusedError{unseen}
 	}
 	if rate != 0 {
-		throttle, err := runbooks.PlanRate(snapshot, rate)
+		throttle, err := replicas.PlanRate(snapshot, rate)
 		return &proposal{procedure: throttle, snapshot: snapshot}, err
 	}
 	var topics []string
@@ -134,7 +135,7 @@ func planThrottle(s *session) (*proposal, error) {
 			return nil, err
 		}
 	}
-	return &proposal{procedure: runbooks.PlanClear(snapshot, brokers, topics), snapshot: snapshot}, plans.CheckBrokers(snapshot, brokers)
+	return &proposal{procedure: replicas.PlanClear(snapshot, brokers, topics), snapshot: snapshot}, plans.CheckBrokers(snapshot, brokers)
 }
 
 // rowsShown is how much of a long table is shown without --verbose.

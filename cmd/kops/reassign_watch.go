@@ -9,7 +9,7 @@ import (
 	"kops/ops"
 	"kops/ops/sim"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 var verifyCommand = command{
@@ -59,7 +59,7 @@ func (s *session) followPlan(plan plans.Reassignment) (plans.Verification, error
 		if err != nil {
 			return plans.Verification{}, err
 		}
-		if wrong := runbooks.CheckCluster(snapshot, plan.ClusterID); wrong != nil {
+		if wrong := engine.CheckCluster(snapshot, plan.ClusterID); wrong != nil {
 			return plans.Verification{}, errors.New(wrong[0].Detail)
 		}
 		result := plan.Verify(snapshot)

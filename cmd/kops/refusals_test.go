@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"io"
 	"slices"
@@ -10,25 +9,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"kops/ops"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
-
-// unwilling is a cluster that turns down whatever it is asked about beforehand.
-type unwilling struct {
-	ops.Cluster
-	unasked
-	outcome ops.Outcome
-}
-
-type unasked interface{ ops.Live }
-
-func (u unwilling) Live() ops.Live { return u }
-
-func (u unwilling) ValidateTopic(context.Context, ops.Action) ops.Result {
-	return ops.Result{Outcome: u.outcome}
-}
-
-func (unwilling) ValidateFeatures(context.Context, []ops.Finalize) error { return errors.New("no") }
 
 func sessionOn(t *testing.T, c *connection) *session {
 	s := newSession(t.Context(), []string{"kops"}, streams{out: io.Discard, err: io.Discard})
@@ -46,27 +28,10 @@ func wantBlocked(t *testing.T, code ops.Code, findings []ops.Finding, err error)
 	}
 }
 
-func TestWhatTheClusterWouldTurnDownBlocksBeforehand(t *testing.T) {
-	run := runbooks.Store{Dir: t.TempDir()}.NewRun(runbooks.Reassign{}, runbooks.Target{}, "tester")
-	review := runbooks.Review{Taken: []ops.Action{ops.CreateTopic{}, ops.Finalize{}}}
-	for code, c := range map[ops.Code]struct {
-		check   func(*session, *runbooks.Run, runbooks.Review) ([]ops.Finding, error)
-		outcome ops.Outcome
-	}{
-		codeMissingACL:                {checkPermissions, ops.Rejected},
-		codeTopicRejected:             {validateTopics, ops.Rejected},
-		ops.CodeUnchecked:             {validateTopics, ops.Unknown},
-		runbooks.CodeFinalizeRejected: {validateFeatures, ops.Rejected},
-	} {
-		findings, err := c.check(sessionOn(t, &connection{cluster: unwilling{outcome: c.outcome}}), run, review)
-		wantBlocked(t, code, findings, err)
-	}
-}
-
 func TestAStepWhoseRunEndsAbortedIsNotDone(t *testing.T) {
 	s := sessionOn(t, nil)
-	s.step = &windowStep{ending: &runbooks.Ending{State: runbooks.Aborted}}
-	if ending := s.endingOf(nil); ending.State != runbooks.Failed {
+	s.step = &windowStep{ending: &engine.Ending{State: engine.Aborted}}
+	if ending := s.endingOf(nil); ending.State != engine.Failed {
 		t.Errorf("the window would go on after %+v", ending)
 	}
 }
@@ -85,12 +50,8 @@ func TestASimulationIsChangedByOneProcessAtATime(t *testing.T) {
 	if err := errors.Join(err, other.RLock()); err != nil {
 		t.Fatal(err)
 	}
-	wantBlocked(t, runbooks.CodeLocked, nil, simulation.change(t.Context(), func() error {
+	wantBlocked(t, engine.CodeLocked, nil, simulation.change(t.Context(), func() error {
 		t.Fatal("it went ahead")
 		return nil
 	}))
-}
-
-func (unwilling) CheckAccess(context.Context, ops.AccessRequest) (ops.Access, error) {
-	return ops.Access{Denied: []ops.Permission{{Name: "Alter on the cluster"}}}, nil
 }

@@ -8,7 +8,7 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/offsets"
-	"kops/runbooks"
+	"kops/runbooks/groups"
 )
 
 func init() {
@@ -28,7 +28,7 @@ var resetFlags = []flagSpec{
 	{name: "all-topics", kind: switchFlag, usage: "wherever the group has a commit"},
 	{name: "create-group", kind: switchFlag, usage: "allow a group that does not exist yet"},
 	{name: "wait-inactive", usage: "first wait up to `TIME` for members to leave"},
-	{name: "quiet-period", usage: "watch `TIME` for other commits", fallback: runbooks.DefaultQuietPeriod.String()},
+	{name: "quiet-period", usage: "watch `TIME` for other commits", fallback: groups.DefaultQuietPeriod.String()},
 	{name: "export", kind: switchFlag, usage: "write the new offsets as CSV"},
 	{name: "export-for", usage: "write names like =x for `READER`: kafka or spreadsheet"},
 	// Kafka's tool needs this word, so pasted command lines have it.
@@ -81,9 +81,9 @@ func (s *session) resetRequest() offsets.Request {
 	return request
 }
 
-func (s *session) resetPlanner() (planner runbooks.ResetPlanner, err error) {
+func (s *session) resetPlanner() (planner groups.ResetPlanner, err error) {
 	told := ""
-	planner = runbooks.ResetPlanner{
+	planner = groups.ResetPlanner{
 		Request: s.resetRequest(), QuietPeriod: s.duration("quiet-period"), WaitInactive: s.duration("wait-inactive"), Observe: s.observe,
 		Waiting: func(active []string) {
 			if names := ops.Some(active); names != told {

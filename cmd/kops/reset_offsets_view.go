@@ -15,21 +15,22 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/offsets"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/groups"
 )
 
 // How much of a table of positions is shown without --verbose.
 const positionsShown, groupsShown = 50, 10
 
 func init() {
-	describe(func(s *session, reset runbooks.ResetOffsets, p *proposal) {
+	describe(func(s *session, reset groups.ResetOffsets, p *proposal) {
 		p.preview = func() { s.showReset(reset, p.snapshot) }
 		p.details = func() document { return documentOf(reset.Effect(p.snapshot)) }
-		p.after = func(run *runbooks.Run, ending runbooks.Ending) error { return s.showCommits(reset, run, ending) }
+		p.after = func(run *engine.Run, ending engine.Ending) error { return s.showCommits(reset, run, ending) }
 	})
 }
 
-func (s *session) showReset(reset runbooks.ResetOffsets, snapshot *ops.Snapshot) {
+func (s *session) showReset(reset groups.ResetOffsets, snapshot *ops.Snapshot) {
 	effect := reset.Effect(snapshot)
 	var groups [][]offsets.Row
 	for first, i := 0, 1; i <= len(effect.Rows); i++ {
@@ -144,12 +145,12 @@ func (s *session) showResetNotes(rows []offsets.Row, withGroup bool) {
 }
 
 type commitsDocument struct {
-	Type       string                   `json:"type"`
-	Partitions []runbooks.CommitOutcome `json:"partitions"`
+	Type       string                 `json:"type"`
+	Partitions []groups.CommitOutcome `json:"partitions"`
 }
 
 // showCommits reads the offsets back once more, and reports each partition, the failures first.
-func (s *session) showCommits(reset runbooks.ResetOffsets, run *runbooks.Run, ending runbooks.Ending) error {
+func (s *session) showCommits(reset groups.ResetOffsets, run *engine.Run, ending engine.Ending) error {
 	if !run.History().HasActed() {
 		return nil
 	}
@@ -158,9 +159,9 @@ func (s *session) showCommits(reset runbooks.ResetOffsets, run *runbooks.Run, en
 		return err
 	}
 	outcomes := reset.Outcomes(snapshot, run.History())
-	failures := slices.DeleteFunc(slices.Clone(outcomes), func(o runbooks.CommitOutcome) bool { return o.OK })
+	failures := slices.DeleteFunc(slices.Clone(outcomes), func(o groups.CommitOutcome) bool { return o.OK })
 	err = show(s, commitsDocument{"read-back", outcomes}, func() {
-		rows := slices.Concat(failures, slices.DeleteFunc(outcomes, func(o runbooks.CommitOutcome) bool { return !o.OK }))
+		rows := slices.Concat(failures, slices.DeleteFunc(outcomes, func(o groups.CommitOutcome) bool { return !o.OK }))
 		table, shown := screen.NewTable("GROUP", "PARTITION", ">BEFORE", ">READ BACK", "RESULT"), s.out.Shown(len(rows), positionsShown)
 		for _, row := range rows[:shown] {
 			style := map[bool]screen.Style{true: screen.Good, false: screen.Bad}[row.OK]
@@ -171,7 +172,7 @@ func (s *session) showCommits(reset runbooks.ResetOffsets, run *runbooks.Run, en
 		s.out.More("  ", len(rows)-shown)
 		s.out.Linef("  %d of %s read back as planned.", len(rows)-len(failures), ops.Count(len(rows), "partition"))
 	})
-	if len(failures) > 0 && ending.State == runbooks.Done {
+	if len(failures) > 0 && ending.State == engine.Done {
 		return errors.New("the offsets were committed, but a second look does not show them all; something else may be committing")
 	}
 	return err

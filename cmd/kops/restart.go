@@ -9,7 +9,7 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/nodes"
 )
 
 // rollFlags belong to every command that restarts nodes.
@@ -31,7 +31,7 @@ func init() {
 		flags:   append([]flagSpec{{name: "brokers", aliases: []string{"broker", "nodes"}, kind: listFlag, usage: "only the nodes with these `IDS`"}}, rollFlags...),
 		plan:    planRestart,
 	})
-	describe(func(s *session, plan runbooks.Restart, p *proposal) {
+	describe(func(s *session, plan nodes.Restart, p *proposal) {
 		p.preview = func() { s.showRounds(p.snapshot, plan) }
 		if plan.Upgrade != nil {
 			s.describeRoll(plan, p)
@@ -40,8 +40,8 @@ func init() {
 }
 
 // rollOptions reads rollFlags, and the flags of any further hooks.
-func (s *session) rollOptions(more ...ops.HookName) (plan runbooks.Restart, byRack bool) {
-	plan = runbooks.Restart{
+func (s *session) rollOptions(more ...ops.HookName) (plan nodes.Restart, byRack bool) {
+	plan = nodes.Restart{
 		Hooks:         s.hooks(append(more, ops.HookStop, ops.HookStart, ops.HookRestart, ops.HookBootID)...),
 		SettleSeconds: s.duration("settle").Seconds(),
 	}
@@ -66,7 +66,7 @@ func (s *session) rollOptions(more ...ops.HookName) (plan runbooks.Restart, byRa
 }
 
 // proposeRoll refuses to run unattended a roll that would stop at its first node for want of a hook.
-func (s *session) proposeRoll(snapshot *ops.Snapshot, plan runbooks.Restart) (*proposal, error) {
+func (s *session) proposeRoll(snapshot *ops.Snapshot, plan nodes.Restart) (*proposal, error) {
 	hooked := plan.Hooks.Has(ops.HookStop) || plan.Hooks.Has(ops.HookRestart)
 	if s.has("execute") && !hooked && !s.canAsk() && !s.connection.isSimulated() && len(plan.Rounds) > 0 {
 		return nil, plans.Invalid("unattended, this needs --restart-cmd, or --stop-cmd and --start-cmd")
@@ -86,23 +86,23 @@ func (s *session) observeNodes(scope ops.Scope) (*ops.Snapshot, error) {
 func planRestart(s *session) (*proposal, error) {
 	plan, byRack := s.rollOptions()
 	chosen := s.brokers("brokers")
-	snapshot, err := s.observeNodes(runbooks.RestartScope)
+	snapshot, err := s.observeNodes(nodes.RestartScope)
 	if err != nil {
 		return nil, err
 	}
-	nodes := snapshot.Nodes()
+	selected := snapshot.Nodes()
 	for _, id := range chosen {
-		if !plans.HasNode(nodes, id) {
+		if !plans.HasNode(selected, id) {
 			return nil, plans.Invalid("there is no node %d in the cluster", id)
 		}
 	}
 	if len(chosen) > 0 {
-		nodes = slices.DeleteFunc(nodes, func(node ops.Node) bool { return !slices.Contains(chosen, node.ID) })
+		selected = slices.DeleteFunc(selected, func(node ops.Node) bool { return !slices.Contains(chosen, node.ID) })
 	}
-	return s.proposeRoll(snapshot, runbooks.PlanRestart(snapshot, plan, nodes, byRack))
+	return s.proposeRoll(snapshot, nodes.PlanRestart(snapshot, plan, selected, byRack))
 }
 
-func (s *session) showRounds(snapshot *ops.Snapshot, plan runbooks.Restart) {
+func (s *session) showRounds(snapshot *ops.Snapshot, plan nodes.Restart) {
 	if len(plan.Rounds) == 0 {
 		s.out.Linef("  Every node is there already.")
 		return
@@ -127,7 +127,7 @@ func (s *session) showRounds(snapshot *ops.Snapshot, plan runbooks.Restart) {
 	s.out.Linef("  settle:   %s in all ISRs after each round", ops.Span(time.Duration(plan.SettleSeconds*float64(time.Second))))
 }
 
-func remarksOn(snapshot *ops.Snapshot, plan runbooks.Restart, node ops.Node) []string {
+func remarksOn(snapshot *ops.Snapshot, plan nodes.Restart, node ops.Node) []string {
 	var remarks []string
 	if release := snapshot.ReleaseOf(node); plan.Upgrade != nil && release != (ops.Release{}) {
 		remarks = append(remarks, "on "+release.String())

@@ -11,7 +11,7 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/retention"
-	"kops/runbooks"
+	"kops/runbooks/settings"
 )
 
 func init() {
@@ -41,7 +41,7 @@ func init() {
 func planRetention(s *session) (*proposal, error) {
 	s.require("topics")
 	s.require("time", "size", "policy", "local-time", "local-size")
-	request := runbooks.ConfigRequest{Step: s.duration("step"), Pause: s.duration("pause")}
+	request := settings.ConfigRequest{Step: s.duration("step"), Pause: s.duration("pause")}
 	for _, limit := range [][2]string{{"time", ops.TimeKey}, {"size", ops.SizeKey}, {"local-time", ops.LocalTimeKey}, {"local-size", ops.LocalSizeKey}} {
 		if flag, key := limit[0], limit[1]; s.has(flag) {
 			value := parsed(&s.options, flag, func(text string) (ops.ConfigValue, error) { return retention.ParseLimit(key, text) })
@@ -113,7 +113,7 @@ func showRetention(s *session) error {
 			topics = append(topics, topic)
 		}
 	}
-	survey := runbooks.SurveyTopics(s.ctx, s.connection.cluster, snapshot, topics)
+	survey := settings.SurveyTopics(s.ctx, s.connection.cluster, snapshot, topics)
 	report := retentionReport{AsOf: survey.AsOf, Untimed: survey.Untimed}
 	report.Topics, report.Findings = retention.Statuses(snapshot, topics, survey)
 	report.Findings = append(report.Findings, ops.AllAt(ops.Warn, ops.Unchecked(snapshot, scope.Parts))...)

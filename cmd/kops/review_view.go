@@ -7,21 +7,21 @@ import (
 
 	"kops/cmd/kops/screen"
 	"kops/ops"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // reviewDocument is a dry run in JSON, and the first line of a run's.
 type reviewDocument struct {
-	Type      string        `json:"type"`
-	Kind      runbooks.Kind `json:"kind"`
-	ClusterID string        `json:"cluster_id"`
-	Simulated bool          `json:"simulated"`
-	runbooks.Review
-	Details document           `json:"details,omitzero"`
-	Plan    runbooks.Procedure `json:"plan"`
+	Type      string      `json:"type"`
+	Kind      engine.Kind `json:"kind"`
+	ClusterID string      `json:"cluster_id"`
+	Simulated bool        `json:"simulated"`
+	engine.Review
+	Details document         `json:"details,omitzero"`
+	Plan    engine.Procedure `json:"plan"`
 }
 
-func (s *session) showReview(run *runbooks.Run, p *proposal, review runbooks.Review) error {
+func (s *session) showReview(run *engine.Run, p *proposal, review engine.Review) error {
 	if s.wantsJSON() {
 		shown := reviewDocument{
 			Type: "review", Kind: run.Header.Kind, ClusterID: s.connection.target.ClusterID, Simulated: s.connection.isSimulated(),
@@ -54,7 +54,7 @@ func (s *session) showReview(run *runbooks.Run, p *proposal, review runbooks.Rev
 	return nil
 }
 
-func (s *session) showStages(stages []runbooks.Stage) {
+func (s *session) showStages(stages []engine.Stage) {
 	const stagesShown = 12
 	shown := s.out.Shown(len(stages), stagesShown)
 	for _, stage := range stages[:shown] {
@@ -63,7 +63,7 @@ func (s *session) showStages(stages []runbooks.Stage) {
 	s.out.More("  ", len(stages)-shown)
 }
 
-func (s *session) showPassed(review runbooks.Review) {
+func (s *session) showPassed(review engine.Review) {
 	estimate := ""
 	if review.EstimatedSeconds > 1 {
 		estimate = " Estimated time: " + ops.Span(time.Duration(review.EstimatedSeconds)*time.Second) + "."
@@ -75,7 +75,7 @@ func (s *session) showPassed(review runbooks.Review) {
 	s.showIrreversible(review.Irreversible)
 }
 
-func (s *session) showIrreversible(changes []runbooks.Irreversible) {
+func (s *session) showIrreversible(changes []engine.Irreversible) {
 	if len(changes) == 0 {
 		return
 	}
@@ -89,7 +89,7 @@ func (s *session) showIrreversible(changes []runbooks.Irreversible) {
 }
 
 // showVerdict closes a dry run, and reports whether to go on to the change itself.
-func (s *session) showVerdict(run *runbooks.Run, review runbooks.Review, o runOptions) (proceed bool, err error) {
+func (s *session) showVerdict(run *engine.Run, review engine.Review, o runOptions) (proceed bool, err error) {
 	verdict := ""
 	switch {
 	case review.Refused:
@@ -116,7 +116,7 @@ func (s *session) showVerdict(run *runbooks.Run, review runbooks.Review, o runOp
 func waiverHint(findings []ops.Finding) string {
 	var codes []string
 	for _, finding := range findings {
-		if rule, _ := finding.Code.Rule(); finding.Blocks() && rule.Firm {
+		if rule, _ := finding.Code.Rule(); finding.Blocks() && rule.Unwaivable {
 			return ""
 		}
 		if finding.Blocks() && !slices.Contains(codes, string(finding.Code)) {

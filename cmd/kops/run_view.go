@@ -9,6 +9,7 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // How often progress is shown, by the operator's clock.
@@ -20,19 +21,19 @@ const (
 // runView shows a run's events as they happen.
 type runView struct {
 	*session
-	kind runbooks.Kind
+	kind engine.Kind
 	// began means that the sitting has been journalled.
 	began   bool
 	shownAt time.Time
 }
 
-func (v *runView) show(event runbooks.Event) {
+func (v *runView) show(event engine.Event) {
 	if v.watch != nil {
 		v.watch(event)
 	}
 	v.began = true
 	v.instruct(event.Actions)
-	if event.Type == runbooks.EventPlan || (event.Type == runbooks.EventProgress && !v.isProgressDue(*event.Progress)) {
+	if event.Type == engine.EventPlan || (event.Type == engine.EventProgress && !v.isProgressDue(*event.Progress)) {
 		return
 	}
 	if v.wantsJSON() {
@@ -40,24 +41,24 @@ func (v *runView) show(event runbooks.Event) {
 		return
 	}
 	switch event.Type {
-	case runbooks.EventStarted:
+	case engine.EventStarted:
 		v.log.Linef("Run %s", event.Header.ID)
-	case runbooks.EventStep:
+	case engine.EventStep:
 		v.showStage(*event.Stage)
-	case runbooks.EventWarning:
+	case engine.EventWarning:
 		v.log.Findings(event.Findings)
-	case runbooks.EventPaused:
+	case engine.EventPaused:
 		v.log.Linef("%s", screen.Notice.Of("Paused: nothing new starts until this clears."))
 		v.log.Findings(whilePaused(event.Findings))
-	case runbooks.EventContinued:
+	case engine.EventContinued:
 		v.log.Linef("%s Cleared. Going on.", screen.Tick)
-	case runbooks.EventIntent:
+	case engine.EventIntent:
 		v.showIntent(event.Actions)
-	case runbooks.EventHookEnded:
+	case engine.EventHookEnded:
 		if end := event.Hook; end.Outcome == ops.HookFailed && end.Log != "" {
 			v.log.Linef("      The failed hook's output is in %s", end.Log)
 		}
-	case runbooks.EventProgress:
+	case engine.EventProgress:
 		v.showProgress(*event.Progress)
 	}
 }
@@ -73,7 +74,7 @@ func whilePaused(findings []ops.Finding) []ops.Finding {
 	return findings
 }
 
-func (v *runView) showStage(stage runbooks.Stage) {
+func (v *runView) showStage(stage engine.Stage) {
 	if v.kind != runbooks.KindWindow {
 		v.log.Linef("%s %s", screen.Dim.Of(fmt.Sprintf("[%d/%d]", stage.Number, stage.Of)), stage.Title)
 		return
@@ -85,7 +86,7 @@ func (v *runView) showStage(stage runbooks.Stage) {
 // showIntent names what is done to nodes as it happens. Other actions come by the thousand.
 func (v *runView) showIntent(actions []ops.Action) {
 	for _, action := range actions {
-		if _, isHook := action.(ops.HookAction); v.log.Verbose || (isHook && !runbooks.IsManual(action)) {
+		if _, isHook := action.(ops.HookAction); v.log.Verbose || (isHook && !engine.IsManual(action)) {
 			v.log.Linef("      %s", screen.Dim.Of(action.String()))
 		}
 	}
@@ -94,7 +95,7 @@ func (v *runView) showIntent(actions []ops.Action) {
 // instruct tells the operator what to do by hand, whatever the output format.
 func (v *runView) instruct(actions []ops.Action) {
 	for _, action := range actions {
-		if !runbooks.IsManual(action) || v.connection.isSimulated() {
+		if !engine.IsManual(action) || v.connection.isSimulated() {
 			continue
 		}
 		hook, details := action.(ops.HookAction).Call(), ""
@@ -108,7 +109,7 @@ func (v *runView) instruct(actions []ops.Action) {
 	}
 }
 
-func (v *runView) isProgressDue(progress runbooks.Progress) bool {
+func (v *runView) isProgressDue(progress engine.Progress) bool {
 	every := progressEvery
 	if v.log.IsTerminal() && !v.wantsJSON() {
 		every = redrawEvery
@@ -123,7 +124,7 @@ func (v *runView) isProgressDue(progress runbooks.Progress) bool {
 	return true
 }
 
-func (v *runView) showProgress(progress runbooks.Progress) {
+func (v *runView) showProgress(progress engine.Progress) {
 	text := describeProgress(progress)
 	if finished := progress.BytesTotal > 0 && progress.Done == progress.Total; finished || !v.log.IsTerminal() {
 		v.log.Linef("      %s", text)
@@ -136,7 +137,7 @@ func (v *runView) showProgress(progress runbooks.Progress) {
 	v.log.Status("  " + text)
 }
 
-func describeProgress(p runbooks.Progress) string {
+func describeProgress(p engine.Progress) string {
 	if p.BytesTotal > 0 && p.Done == p.Total {
 		return fmt.Sprintf("%s moved, %s copied", ops.Count(p.Total, "partition"), ops.Bytes(p.BytesDone))
 	}
@@ -161,7 +162,7 @@ func describeProgress(p runbooks.Progress) string {
 }
 
 // showEnding says how a sitting ended, and what to do next. In JSON the last event has said it.
-func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
+func (s *session) showEnding(run *engine.Run, ending engine.Ending) {
 	if s.step != nil {
 		s.step.ending = &ending // the window says what it means for the whole
 		return
@@ -174,14 +175,14 @@ func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
 		out.Findings(ending.Findings)
 	}
 	switch ending.State {
-	case runbooks.Done:
+	case engine.Done:
 		out.Wrapf("%s Done: %s (run %s).", screen.Tick, run.Header.Title, id)
 		if ending.Reason != "" {
 			out.Wrapf("%s But %s: see %s", screen.Caution, ending.Reason, s.suggest("check"))
 		}
-	case runbooks.Aborted:
+	case engine.Aborted:
 		out.Wrapf("%s Run %s is aborted. Its finished work stays in place.", screen.Tick, id)
-	case runbooks.Paused, runbooks.Interrupted:
+	case engine.Paused, engine.Interrupted:
 		out.Wrapf("%s Run %s is paused: %s.", screen.Caution, id, ending.Reason)
 	default:
 		out.Wrapf("%s Run %s stopped: %s.", screen.Cross, id, ending.Reason)
@@ -199,7 +200,7 @@ func (s *session) showEnding(run *runbooks.Run, ending runbooks.Ending) {
 		}
 		out.Linef("  To carry on:  %s", s.suggest(resume...))
 		out.Linef("  To give up:   %s", s.suggest("runs", "abort", id, "--execute"))
-	} else if run.Header.Undoes == "" && run.CanUndo() && !run.Brief().Final {
+	} else if run.Header.Undoes == "" && runbooks.CanUndo(run) && !run.Brief().Final {
 		out.Linef("  To take it back: %s", s.suggest("runs", "undo", id, "--execute"))
 	}
 }

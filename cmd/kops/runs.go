@@ -7,6 +7,9 @@ import (
 	"kops/ops"
 	"kops/ops/sim"
 	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
+	"kops/runbooks/replicas"
 )
 
 const runArgument = "[RUN]"
@@ -50,27 +53,27 @@ func init() {
 }
 
 // chooseRun returns the run that is named, or else the latest on this cluster that wanted accepts.
-func (s *session) chooseRun(wanted func(runbooks.Summary) bool) (runbooks.Store, runbooks.Summary, error) {
+func (s *session) chooseRun(wanted func(journal.Summary) bool) (journal.Store, journal.Summary, error) {
 	store, err := s.store()
 	if err != nil {
-		return store, runbooks.Summary{}, err
+		return store, journal.Summary{}, err
 	}
 	runs, err := store.List()
 	if err != nil {
-		return store, runbooks.Summary{}, err
+		return store, journal.Summary{}, err
 	}
-	var chosen runbooks.Summary
+	var chosen journal.Summary
 	if len(s.arguments) > 0 {
-		chosen, err = runbooks.Find(runs, s.arguments[0])
+		chosen, err = journal.Find(runs, s.arguments[0])
 	} else if err = s.identifyCluster(); err == nil {
-		chosen, err = runbooks.Latest(runs, s.connection.target, wanted)
+		chosen, err = journal.Latest(runs, s.connection.target, wanted)
 	} else if exitCodeOf(err) == exitFailed {
 		err = fmt.Errorf("%w; to bring back a node without the cluster, name its run (see runs list)", err)
 	}
 	return store, chosen, err
 }
 
-func anyRun(runbooks.Summary) bool { return true }
+func anyRun(journal.Summary) bool { return true }
 
 func (s *session) identifyCluster() error {
 	_, err := s.observe(ops.Scope{Topics: []string{}})
@@ -78,7 +81,7 @@ func (s *session) identifyCluster() error {
 }
 
 // openRun opens a run to drive, on the cluster that it was made on and no other.
-func (s *session) openRun(store runbooks.Store, id string) (*runbooks.Run, error) {
+func (s *session) openRun(store journal.Store, id string) (*engine.Run, error) {
 	if _, err := s.cluster(); err != nil {
 		return nil, err
 	}
@@ -108,7 +111,7 @@ func (s *session) sayNothingToDo(id, reason string) error {
 func (s *session) reopenRun(abort bool) error {
 	o := s.runOptions(!abort)
 	// A change of rate from another terminal must not hide the run that it was made for.
-	store, chosen, err := s.chooseRun(func(run runbooks.Summary) bool { return !run.Rescue || !run.State.IsClosed() })
+	store, chosen, err := s.chooseRun(func(run journal.Summary) bool { return !run.Rescue || !run.State.IsClosed() })
 	if err != nil {
 		return err
 	}
@@ -139,8 +142,8 @@ func (s *session) reopenRun(abort bool) error {
 }
 
 // tieUp brings back a node that an open run left down, and leaves the run open again. It reports whether the run can go on.
-func (s *session) tieUp(store runbooks.Store, run *runbooks.Run, o runOptions) (ready bool, err error) {
-	if !o.execute || run.IsAborting() || !run.HasLooseEnds() {
+func (s *session) tieUp(store journal.Store, run *engine.Run, o runOptions) (ready bool, err error) {
+	if !o.execute || run.IsAborting() || !run.HasHalfDoneWork() {
 		return true, nil
 	}
 	if ready, err := s.settle(run, o); !ready {
@@ -149,7 +152,7 @@ func (s *session) tieUp(store runbooks.Store, run *runbooks.Run, o runOptions) (
 	return true, store.Reload(run)
 }
 
-func (s *session) continueRun(run *runbooks.Run, o runOptions) error {
+func (s *session) continueRun(run *engine.Run, o runOptions) error {
 	snapshot, err := s.observe(run.Brief().Scope)
 	if err != nil {
 		return err
@@ -181,7 +184,7 @@ func undoRun(s *session) error {
 		return s.continueRun(run, o)
 	case !run.IsClosed():
 		return s.abortAndUndo(store, run, pace, o)
-	case !run.CanUndo():
+	case !runbooks.CanUndo(run):
 		return s.sayNothingToDo(chosen.ID, "changed nothing that can be taken back")
 	}
 	undo, p, err := s.planUndo(store, run, s.connection.cluster, pace)
@@ -192,7 +195,7 @@ func undoRun(s *session) error {
 	return s.carryOut(undo, p, o)
 }
 
-func (s *session) planUndo(store runbooks.Store, run *runbooks.Run, cluster ops.Cluster, pace runbooks.Pace) (*runbooks.Run, *proposal, error) {
+func (s *session) planUndo(store journal.Store, run *engine.Run, cluster ops.Cluster, pace replicas.Pace) (*engine.Run, *proposal, error) {
 	if err := s.identifyCluster(); err != nil {
 		return nil, nil, err
 	}
@@ -213,9 +216,9 @@ func (s *session) planUndo(store runbooks.Store, run *runbooks.Run, cluster ops.
 // abortAndUndo takes back an unfinished run. The two parts are rehearsed on one
 // copy of the cluster and approved together; the undo is planned again once the
 // abort is done, because more moves may have finished meanwhile.
-func (s *session) abortAndUndo(store runbooks.Store, run *runbooks.Run, pace runbooks.Pace, o runOptions) error {
+func (s *session) abortAndUndo(store journal.Store, run *engine.Run, pace replicas.Pace, o runOptions) error {
 	run.Abort()
-	snapshot, err := s.observe(run.Brief().Scope.Union(runbooks.ReassignScope))
+	snapshot, err := s.observe(run.Brief().Scope.Union(replicas.ReassignScope))
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,9 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
+	"kops/runbooks/nodes"
 )
 
 // changesReported is how many changes a report lists without --verbose.
@@ -26,7 +29,7 @@ func (r *report) linef(format string, texts ...string) {
 	fmt.Fprintf(&r.text, format+"\n", escaped...)
 }
 
-func (s *session) writeReport(store runbooks.Store, summary runbooks.Summary, run *runbooks.Run) error {
+func (s *session) writeReport(store journal.Store, summary journal.Summary, run *engine.Run) error {
 	runs, err := store.List()
 	if err != nil {
 		return err
@@ -48,23 +51,23 @@ func (s *session) writeReport(store runbooks.Store, summary runbooks.Summary, ru
 		if undos, err = s.windowUndos(store, run); err != nil {
 			return err
 		}
-	} else if run.CanUndo() && summary.UndoneBy == "" {
+	} else if runbooks.CanUndo(run) && summary.UndoneBy == "" {
 		undos = []string{s.suggest("runs", "undo", summary.ID)}
 	}
 	r.describeUndo(summary, undos)
 	return s.writeText(r.text.String())
 }
 
-func (r *report) describe(summary runbooks.Summary, run *runbooks.Run) {
+func (r *report) describe(summary journal.Summary, run *engine.Run) {
 	r.linef("- Run: %s, %s", summary.ID, string(summary.State))
 	for _, event := range run.Events {
 		switch event.Type {
-		case runbooks.EventApproved:
+		case engine.EventApproved:
 			r.linef("- %s, approved by %s: %s", zoned(event.Time), event.Approval.Operator, event.Approval.Command)
 			for _, line := range describeApproval(*event.Approval, true) {
 				r.linef("  - %s", line)
 			}
-		case runbooks.EventEnded:
+		case engine.EventEnded:
 			r.linef("- %s, %s", zoned(event.Time), strings.TrimSuffix(string(event.Ending.State)+": "+event.Ending.Reason, ": "))
 			for _, left := range event.Ending.Left {
 				r.linef("  - left behind: %s", left)
@@ -74,7 +77,7 @@ func (r *report) describe(summary runbooks.Summary, run *runbooks.Run) {
 	for _, irreversible := range run.Procedure.Brief().Irreversible {
 		r.linef("- Cannot be undone, for %s: %s", irreversible.Name, irreversible.Consequence)
 	}
-	if run.Brief().Final && run.Header.Kind == runbooks.KindDecommission {
+	if run.Brief().Final && run.Header.Kind == nodes.KindDecommission {
 		r.linef("- To undo it after the stop, first start the broker again.")
 	}
 	changes := runbooks.NetChanges(run.History())
@@ -91,7 +94,7 @@ func (r *report) describe(summary runbooks.Summary, run *runbooks.Run) {
 	}
 }
 
-func (r *report) describeUndo(summary runbooks.Summary, undos []string) {
+func (r *report) describeUndo(summary journal.Summary, undos []string) {
 	r.linef("\n## How to undo\n")
 	switch {
 	case summary.UndoneBy != "":

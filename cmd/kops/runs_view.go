@@ -9,7 +9,8 @@ import (
 
 	"kops/cmd/kops/screen"
 	"kops/ops"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 var listRunsCommand = command{
@@ -26,7 +27,7 @@ var showRunCommand = command{
 const timeLayout = "2006-01-02 15:04:05"
 
 type runList struct {
-	Runs []runbooks.Summary `json:"runs"`
+	Runs []journal.Summary `json:"runs"`
 }
 
 // listRuns needs no cluster: it is most wanted when the cluster is in trouble.
@@ -59,15 +60,15 @@ func listRuns(s *session) error {
 	})
 }
 
-func describeRun(run runbooks.Summary) string {
+func describeRun(run journal.Summary) string {
 	if run.Step != nil {
 		return fmt.Sprintf("  step %d: %s", run.Step.Number, run.Title)
 	}
 	return cmp.Or(run.Title, run.Damage)
 }
 
-func clustersOf(runs []runbooks.Summary) []runbooks.Target {
-	var clusters []runbooks.Target
+func clustersOf(runs []journal.Summary) []engine.Target {
+	var clusters []engine.Target
 	for _, run := range runs {
 		if !slices.Contains(clusters, run.Target) {
 			clusters = append(clusters, run.Target)
@@ -76,7 +77,7 @@ func clustersOf(runs []runbooks.Summary) []runbooks.Target {
 	return clusters
 }
 
-func describeTarget(target runbooks.Target) string {
+func describeTarget(target engine.Target) string {
 	name := "Cluster " + cmp.Or(target.ClusterID, "unknown")
 	if target.Simulation != "" {
 		name += ", simulated in " + target.Simulation
@@ -84,11 +85,11 @@ func describeTarget(target runbooks.Target) string {
 	return name
 }
 
-func describeState(run runbooks.Summary, runs []runbooks.Summary) screen.Styled {
+func describeState(run journal.Summary, runs []journal.Summary) screen.Styled {
 	switch {
 	case run.Damage != "":
 		return screen.Bad.Of("damaged")
-	case run.UndoneBy != "" && slices.ContainsFunc(runs, func(undo runbooks.Summary) bool { return undo.ID == run.UndoneBy && undo.State == runbooks.Done }):
+	case run.UndoneBy != "" && slices.ContainsFunc(runs, func(undo journal.Summary) bool { return undo.ID == run.UndoneBy && undo.State == engine.Done }):
 		return screen.Plain.Of("undone")
 	case run.State.IsClosed():
 		return screen.Plain.Of(string(run.State))
@@ -97,10 +98,10 @@ func describeState(run runbooks.Summary, runs []runbooks.Summary) screen.Styled 
 }
 
 type runDocument struct {
-	runbooks.Summary
+	journal.Summary
 	// Steps holds the runs of a window's steps.
-	Steps  []runbooks.Summary `json:"steps,omitempty"`
-	Events []runbooks.Event   `json:"events"`
+	Steps  []journal.Summary `json:"steps,omitempty"`
+	Events []engine.Event    `json:"events"`
 }
 
 func showRun(s *session) error {
@@ -142,14 +143,14 @@ func showRun(s *session) error {
 }
 
 // chooseRunToRead falls back on the latest run of all when no cluster is named.
-func (s *session) chooseRunToRead() (runbooks.Store, runbooks.Summary, error) {
+func (s *session) chooseRunToRead() (journal.Store, journal.Summary, error) {
 	if len(s.arguments) == 0 && !s.namesCluster() {
 		store, err := s.store()
 		if err != nil {
-			return store, runbooks.Summary{}, err
+			return store, journal.Summary{}, err
 		}
 		runs, _ := store.List() // chooseRun lists them again, and reports what is wrong
-		if i := slices.IndexFunc(runs, func(run runbooks.Summary) bool { return run.Undoes == "" && run.Step == nil }); i >= 0 {
+		if i := slices.IndexFunc(runs, func(run journal.Summary) bool { return run.Undoes == "" && run.Step == nil }); i >= 0 {
 			return store, runs[i], nil
 		}
 	}
@@ -157,7 +158,7 @@ func (s *session) chooseRunToRead() (runbooks.Store, runbooks.Summary, error) {
 }
 
 // showJournal is the audit log. Within each step it shows the first few actions, and every one that went wrong.
-func (s *session) showJournal(events []runbooks.Event) {
+func (s *session) showJournal(events []engine.Event) {
 	shownInStep, hidden := 0, 0
 	for i, event := range events {
 		say := func(format string, args ...any) {
@@ -166,15 +167,15 @@ func (s *session) showJournal(events []runbooks.Event) {
 			s.out.Linef("%s "+format, append([]any{screen.Dim.Of(event.Time.Format(timeLayout))}, args...)...)
 		}
 		switch event.Type {
-		case runbooks.EventApproved:
-			say("%s by %s: %s", map[bool]string{false: "approved", true: "settled"}[event.Approval.SettleOnly], event.Approval.Operator, event.Approval.Command)
+		case engine.EventApproved:
+			say("%s by %s: %s", map[bool]string{false: "approved", true: "settled"}[event.Approval.FinishOnly], event.Approval.Operator, event.Approval.Command)
 			for _, line := range describeApproval(*event.Approval, s.out.Verbose) {
 				say("  %s", line)
 			}
-		case runbooks.EventStep:
+		case engine.EventStep:
 			say("%s", screen.Bold.Of(fmt.Sprintf("[%d/%d] %s", event.Stage.Number, event.Stage.Of, event.Stage.Title)))
 			shownInStep = 0
-		case runbooks.EventIntent:
+		case engine.EventIntent:
 			for j, action := range event.Actions {
 				result := resultOf(events, i, j)
 				if shownInStep++; result.Outcome != ops.Applied {
@@ -185,15 +186,15 @@ func (s *session) showJournal(events []runbooks.Event) {
 					hidden++
 				}
 			}
-		case runbooks.EventWarning, runbooks.EventPaused:
+		case engine.EventWarning, engine.EventPaused:
 			for _, finding := range event.Findings[:s.out.Shown(len(event.Findings), 3)] {
 				say("  %s: %s", screen.Notice.Of(string(event.Type)), finding.Detail)
 			}
-		case runbooks.EventHookEnded:
+		case engine.EventHookEnded:
 			say("  %s %s", event.Hook.Key, strings.TrimSpace(fmt.Sprint(event.Hook.Outcome, " ", event.Hook.Reason, " ", event.Hook.Log)))
-		case runbooks.EventContinued:
+		case engine.EventContinued:
 			say("  continued")
-		case runbooks.EventEnded:
+		case engine.EventEnded:
 			say("%s", strings.TrimSuffix(string(event.Ending.State)+": "+event.Ending.Reason, ": "))
 		}
 	}
@@ -201,7 +202,7 @@ func (s *session) showJournal(events []runbooks.Event) {
 	s.out.Linef("%s", screen.Dim.Of("Times are "+time.UTC.String()+"."))
 }
 
-func describeApproval(approval runbooks.Approval, whole bool) []string {
+func describeApproval(approval engine.Approval, whole bool) []string {
 	join := ops.Some
 	if whole {
 		join = func(names []string) string { return strings.Join(names, ", ") }
@@ -220,7 +221,7 @@ func describeApproval(approval runbooks.Approval, whole bool) []string {
 }
 
 // resultOf returns the result of one action of the intent at a place in a journal.
-func resultOf(events []runbooks.Event, intent, action int) ops.Result {
+func resultOf(events []engine.Event, intent, action int) ops.Result {
 	if next := intent + 1; next < len(events) && action < len(events[next].Results) {
 		return events[next].Results[action]
 	}

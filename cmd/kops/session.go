@@ -15,6 +15,8 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 // session is one invocation of kops.
@@ -35,10 +37,11 @@ type session struct {
 	notifier *notifier
 	// guided means that a person is being walked through the command.
 	guided bool
+	reach  ops.Reach
 	// terse leaves the cluster's flags out of suggested commands.
 	terse bool
 	// watch, if set, sees each event of a run before it is shown.
-	watch func(runbooks.Event)
+	watch func(engine.Event)
 }
 
 func newSession(ctx context.Context, args []string, streams streams) *session {
@@ -64,7 +67,7 @@ func (s *session) observe(scope ops.Scope) (*ops.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := cluster.Observe(s.ctx, scope)
+	snapshot, err := cluster.Observe(s.ctx, scope.Reaching(s.reach))
 	if err != nil {
 		return nil, err
 	}
@@ -74,20 +77,20 @@ func (s *session) observe(scope ops.Scope) (*ops.Snapshot, error) {
 // startDir is where kops was started. A window's steps run in another directory.
 var startDir, _ = os.Getwd()
 
-func (s *session) store() (runbooks.Store, error) {
+func (s *session) store() (journal.Store, error) {
 	if dir := s.text("state-dir"); filepath.IsAbs(dir) {
-		return runbooks.Store{Dir: dir}, nil
+		return runbooks.NewStore(dir), nil
 	} else if dir != "" {
-		return runbooks.Store{Dir: filepath.Join(startDir, dir)}, nil
+		return runbooks.NewStore(filepath.Join(startDir, dir)), nil
 	}
 	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
-		return runbooks.Store{Dir: filepath.Join(base, "kops")}, nil
+		return runbooks.NewStore(filepath.Join(base, "kops")), nil
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
-		return runbooks.Store{}, plans.Invalid("there is no home directory to keep journals in; pass --state-dir")
+		return journal.Store{}, plans.Invalid("there is no home directory to keep journals in; pass --state-dir")
 	}
-	return runbooks.Store{Dir: filepath.Join(home, ".local", "state", "kops")}, nil
+	return runbooks.NewStore(filepath.Join(home, ".local", "state", "kops")), nil
 }
 
 // operator names the person at work, for the journal and the lock.

@@ -43,7 +43,7 @@ func (s *session) connect() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := kafka.Config{Bootstrap: addresses, Security: profile, Reach: kafka.Reach(s.inherited[commandReach]), NamedTopics: s.namedTopics()}
+	config := kafka.Config{Bootstrap: addresses, Security: profile, NamedTopics: s.namedTopics()}
 	config.Controllers, config.ControllerSecurity, err = s.controllerAccess()
 	if err != nil {
 		return nil, err

@@ -10,18 +10,13 @@ import (
 	"kops/plans"
 	"kops/plans/keys"
 	"kops/plans/retention"
-	"kops/runbooks"
+	"kops/runbooks/topics"
 )
 
 var (
 	oneTopicFlag  = flagSpec{name: "topic", usage: "the `TOPIC`"}
 	keySampleFlag = flagSpec{name: "sample", usage: "sample at most `N` recent records", fallback: fmt.Sprint(keys.DefaultRecords)}
 )
-
-var codeTopicRejected = ops.Define("topic-rejected", ops.Rule{
-	Title: "The controller would turn this down", Level: ops.Refuse, Firm: true,
-	Remedy: "Correct what it names. Nothing was sent but a request to validate.",
-})
 
 func init() {
 	register(designTopicCommand, command{
@@ -42,47 +37,13 @@ func init() {
 		flags:   []flagSpec{oneTopicFlag, {name: "to", aliases: []string{"partitions"}, usage: "the new total of `N` partitions"}, keySampleFlag},
 		plan:    planAddPartitions,
 	})
-	describe(func(s *session, plan runbooks.NewTopic, p *proposal) {
+	describe(func(s *session, plan topics.NewTopic, p *proposal) {
 		p.preview = func() { s.showNewTopic(plan.Create) }
 	})
-	describe(func(s *session, plan runbooks.GrowTopic, p *proposal) {
+	describe(func(s *session, plan topics.GrowTopic, p *proposal) {
 		p.preview = func() { s.showNewPartitions(plan) }
 		p.details = func() document { return documentOf(keyDocumentOf(plan.Sample)) }
 	})
-	liveChecks = append(liveChecks, validateTopics, resampleKeys)
-}
-
-func validateTopics(s *session, _ *runbooks.Run, review runbooks.Review) (findings []ops.Finding, _ error) {
-	validator := s.connection.cluster.Live()
-	validates := validator != nil
-	for _, action := range review.Taken {
-		if kind := action.Kind(); !validates || (kind != ops.KindCreateTopic && kind != ops.KindAddPartitions) {
-			continue
-		}
-		if result := validator.ValidateTopic(s.ctx, action); result.Outcome == ops.Rejected {
-			findings = append(findings, codeTopicRejected.On(action.Subject(), "%s", result.Reason))
-		} else if result.Outcome != ops.Applied {
-			findings = append(findings, ops.CodeUnchecked.On("validation", "could not ask whether the controller would %s: %s", action, result.Reason))
-		}
-	}
-	return findings, nil
-}
-
-// resampleKeys looks again for a plan that was saved or interrupted, since producers may have begun to set keys.
-func resampleKeys(s *session, run *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
-	plan, grows := run.Procedure.(runbooks.GrowTopic)
-	hasRecords := s.connection.cluster.Live() != nil
-	if !grows || !hasRecords || plan.Sample.Fresh || review.Actions == 0 {
-		return nil, nil
-	}
-	snapshot, err := s.observe(ops.Scope{Parts: ops.PartOffsets, Topics: []string{plan.Add.Topic}})
-	if err != nil {
-		return nil, err
-	}
-	known := slices.Concat(review.Findings, review.Waived)
-	return slices.DeleteFunc(plan.CheckKeysAgain(s.ctx, s.connection.cluster, snapshot), func(finding ops.Finding) bool {
-		return slices.ContainsFunc(known, func(other ops.Finding) bool { return other.Code == finding.Code })
-	}), nil
 }
 
 func (s *session) partitionCount(flag string) int {
@@ -140,11 +101,11 @@ func planCreateTopic(s *session) (*proposal, error) {
 	if create.Configs, err = parseTopicConfigs(s.given["set"]); err != nil {
 		s.failf("--set: %w", err)
 	}
-	snapshot, err := s.observe(runbooks.NewTopicScope)
+	snapshot, err := s.observe(topics.NewTopicScope)
 	if err != nil {
 		return nil, err
 	}
-	return &proposal{procedure: runbooks.PlanTopic(snapshot, create)}, nil
+	return &proposal{procedure: topics.PlanTopic(snapshot, create)}, nil
 }
 
 func (s *session) showNewTopic(create ops.CreateTopic) {
@@ -161,7 +122,7 @@ func planAddPartitions(s *session) (*proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := runbooks.GrowTopic{Add: ops.AddPartitions{Topic: topic.Name, TopicID: topic.ID, From: len(topic.Partitions), To: count}}
+	plan := topics.GrowTopic{Add: ops.AddPartitions{Topic: topic.Name, TopicID: topic.ID, From: len(topic.Partitions), To: count}}
 	if count > len(topic.Partitions) {
 		plan.Sample = keys.Take(s.ctx, s.connection.cluster, snapshot, topic, limit, count)
 		plan.Sample.Fresh = true
@@ -169,7 +130,7 @@ func planAddPartitions(s *session) (*proposal, error) {
 	return &proposal{procedure: plan}, nil
 }
 
-func (s *session) showNewPartitions(plan runbooks.GrowTopic) {
+func (s *session) showNewPartitions(plan topics.GrowTopic) {
 	s.out.Linef("  Partitions: %d → %d", plan.Add.From, plan.Add.To)
 	if plan.Add.To > plan.Add.From {
 		s.out.Wrapf("  This can never be undone. Records that are already written stay where they are.")

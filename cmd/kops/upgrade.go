@@ -6,7 +6,8 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/nodes"
 )
 
 func init() {
@@ -26,41 +27,41 @@ func init() {
 func planRoll(s *session) (*proposal, error) {
 	s.require("to")
 	plan, byRack := s.rollOptions(ops.HookInstall)
-	plan.Upgrade = &runbooks.Upgrade{Version: parsed(&s.options, "to", runbooks.ParseVersion), Canary: s.has("canary")}
-	snapshot, err := s.observeNodes(runbooks.UpgradeScope)
+	plan.Upgrade = &nodes.Upgrade{Version: parsed(&s.options, "to", nodes.ParseVersion), Canary: s.has("canary")}
+	snapshot, err := s.observeNodes(nodes.UpgradeScope)
 	if err != nil {
 		return nil, err
 	}
-	var halted *runbooks.Restart
+	var halted *nodes.Restart
 	if plan.Upgrade.TakesOver, halted, err = s.haltedRoll(); err != nil {
 		return nil, err
 	}
-	return s.proposeRoll(snapshot, runbooks.PlanRestart(snapshot, plan, plan.Upgrade.NodesToRoll(snapshot, halted), byRack))
+	return s.proposeRoll(snapshot, nodes.PlanRestart(snapshot, plan, plan.Upgrade.NodesToRoll(snapshot, halted), byRack))
 }
 
 // haltedRoll returns this cluster's latest unfinished roll to a release, if there is one.
-func (s *session) haltedRoll() (id string, plan *runbooks.Restart, err error) {
+func (s *session) haltedRoll() (id string, plan *nodes.Restart, err error) {
 	store, err := s.store()
 	if err != nil {
 		return "", nil, err
 	}
 	runs, err := store.List()
 	for _, summary := range runs {
-		if summary.Target != s.connection.target || summary.Kind != runbooks.KindRestart || summary.State.IsClosed() || summary.State == runbooks.Running {
+		if summary.Target != s.connection.target || summary.Kind != nodes.KindRestart || summary.State.IsClosed() || summary.State == engine.Running {
 			continue
 		}
 		run, err := store.Read(summary.ID)
 		if err != nil {
 			return "", nil, err
 		}
-		if plan := run.Procedure.(runbooks.Restart); plan.Upgrade != nil && !plan.Upgrade.RaisesProtocol {
+		if plan := run.Procedure.(nodes.Restart); plan.Upgrade != nil && !plan.Upgrade.RaisesProtocol {
 			return summary.ID, &plan, nil
 		}
 	}
 	return "", nil, err
 }
 
-func (s *session) describeRoll(plan runbooks.Restart, p *proposal) {
+func (s *session) describeRoll(plan nodes.Restart, p *proposal) {
 	rounds, upgrade := p.preview, plan.Upgrade
 	p.preview = func() {
 		rounds()
@@ -71,11 +72,11 @@ func (s *session) describeRoll(plan runbooks.Restart, p *proposal) {
 			s.out.Wrapf("  This takes over run %s, which is then closed.", upgrade.TakesOver)
 		}
 	}
-	p.before = func(run *runbooks.Run, approval runbooks.Approval) error {
+	p.before = func(run *engine.Run, approval engine.Approval) error {
 		return s.takeOver(upgrade.TakesOver, run, approval)
 	}
-	p.after = func(_ *runbooks.Run, ending runbooks.Ending) error {
-		if snapshot, err := s.observe(ops.ReleaseScope); err == nil && ending.State == runbooks.Done && !s.wantsJSON() {
+	p.after = func(_ *engine.Run, ending engine.Ending) error {
+		if snapshot, err := s.observe(ops.ReleaseScope); err == nil && ending.State == engine.Done && !s.wantsJSON() {
 			s.out.Blank()
 			s.showPhase(plans.StatusOf(snapshot))
 		}
@@ -83,7 +84,7 @@ func (s *session) describeRoll(plan runbooks.Restart, p *proposal) {
 	}
 }
 
-func (s *session) takeOver(id string, run *runbooks.Run, approval runbooks.Approval) error {
+func (s *session) takeOver(id string, run *engine.Run, approval engine.Approval) error {
 	store, err := s.store()
 	if err != nil || id == "" {
 		return err

@@ -7,7 +7,7 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/nodes"
 )
 
 var upgradeFinalizeCommand = command{
@@ -25,17 +25,16 @@ var upgradeFinalizeCommand = command{
 }
 
 func init() {
-	describe(func(s *session, plan runbooks.Finalize, p *proposal) {
+	describe(func(s *session, plan nodes.Finalize, p *proposal) {
 		p.preview = func() { s.showFinalization(p.snapshot, plan) }
 	})
-	liveChecks = append(liveChecks, validateFeatures)
 }
 
 func planFinalize(s *session) (*proposal, error) {
 	plan, byRack := s.rollOptions(ops.HookProtocol)
-	release, named := ops.ParseRelease(parsed(&s.options, "to", runbooks.ParseVersion))
+	release, named := ops.ParseRelease(parsed(&s.options, "to", nodes.ParseVersion))
 	features := s.namedFeatures()
-	snapshot, err := s.observeNodes(runbooks.UpgradeScope)
+	snapshot, err := s.observeNodes(nodes.UpgradeScope)
 	if err != nil {
 		return nil, err
 	}
@@ -49,14 +48,14 @@ func planFinalize(s *session) (*proposal, error) {
 				features[feature.Feature] = feature.Level
 			}
 		}
-		finalize, err := runbooks.PlanFinalize(snapshot, release, features)
+		finalize, err := nodes.PlanFinalize(snapshot, release, features)
 		return &proposal{procedure: finalize, snapshot: snapshot}, err
 	}
 	if len(features) > 0 || s.has("all-features") {
 		return nil, plans.Invalid("a ZooKeeper cluster has no features to raise")
 	}
-	plan.Upgrade = &runbooks.Upgrade{Version: release.String(), RaisesProtocol: true}
-	plan = runbooks.PlanRestart(snapshot, plan, plan.Upgrade.NodesToRoll(snapshot, nil), byRack)
+	plan.Upgrade = &nodes.Upgrade{Version: release.String(), RaisesProtocol: true}
+	plan = nodes.PlanRestart(snapshot, plan, plan.Upgrade.NodesToRoll(snapshot, nil), byRack)
 	// A guard's refusal says more than a missing hook does.
 	wouldRun := len(plan.Rounds) > 0 && len(ops.NodesBehind(snapshot, release)) == 0 && !s.connection.isSimulated()
 	if wouldRun && !plan.Hooks.Has(ops.HookProtocol) {
@@ -81,7 +80,7 @@ func (s *session) namedFeatures() map[string]int16 {
 	return features
 }
 
-func (s *session) showFinalization(snapshot *ops.Snapshot, plan runbooks.Finalize) {
+func (s *session) showFinalization(snapshot *ops.Snapshot, plan nodes.Finalize) {
 	if plan.KeepMinISR != nil {
 		s.out.Wrapf("  %s, so that enabling ELR does not lower it", plan.KeepMinISR.Action())
 	}
@@ -98,27 +97,4 @@ func (s *session) showFinalization(snapshot *ops.Snapshot, plan runbooks.Finaliz
 			return planned.Feature == feature.Feature && planned.To >= feature.Level
 		})
 	}))
-}
-
-// validateFeatures lets the controller make its own checks, which see registrations that kops cannot.
-func validateFeatures(s *session, _ *runbooks.Run, review runbooks.Review) ([]ops.Finding, error) {
-	finalizations := ops.Only[ops.Finalize](review.Taken)
-	validator := s.connection.cluster.Live()
-	validates := validator != nil
-	if len(finalizations) == 0 || !validates {
-		return nil, nil
-	}
-	rejection := validator.ValidateFeatures(s.ctx, finalizations)
-	if rejection == nil {
-		return nil, nil
-	}
-	snapshot := &ops.Snapshot{}
-	if _, named := runbooks.BlamedNode(rejection); named {
-		var err error
-		snapshot, err = s.observe(ops.Scope{Parts: ops.PartQuorum, Topics: []string{}})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return []ops.Finding{runbooks.FinalizeRejected(snapshot, rejection)}, s.ctx.Err()
 }

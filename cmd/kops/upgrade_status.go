@@ -8,7 +8,7 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/nodes"
 )
 
 var upgradeStatusCommand = command{
@@ -32,7 +32,7 @@ func upgradeStatus(s *session) error {
 	if foreign := ops.ForeignController(snapshot); len(foreign) > 0 {
 		return refusedError{foreign}
 	}
-	findings := slices.Concat(ops.Unchecked(snapshot, ops.ReleaseScope.Parts), ops.Migrating(snapshot), runbooks.UnverifiedControllers(snapshot))
+	findings := slices.Concat(ops.Unchecked(snapshot, ops.ReleaseScope.Parts), ops.Migrating(snapshot), nodes.UnverifiedControllers(snapshot))
 	report := upgradeReport{status, s.nextUpgradeCommand(status), ops.AllAt(ops.Warn, findings)}
 	return show(s, report, func() {
 		if status.Mode == "zookeeper" {
@@ -67,7 +67,7 @@ func (s *session) showNodeReleases(nodes []plans.NodeStatus) {
 
 func describePhase(status plans.UpgradeStatus) string {
 	switch status.Phase {
-	case plans.Settled:
+	case plans.NoUpgrade:
 		return fmt.Sprintf("No upgrade is under way: the cluster runs Kafka %s, and is finalized at it.", status.Newest)
 	case plans.Rolling:
 		return fmt.Sprintf("Phase 1 is under way: some nodes run Kafka %s, and some do not.", status.Newest)
@@ -133,7 +133,7 @@ func (s *session) nextUpgradeCommand(status plans.UpgradeStatus) string {
 		return s.suggest("upgrade", "roll", "--to", status.Newest.String())
 	case status.Phase == plans.Rolled:
 		return s.suggest("upgrade", "finalize")
-	case status.Phase == plans.Settled:
+	case status.Phase == plans.NoUpgrade:
 		return s.suggest("upgrade", "roll", "--to", "RELEASE")
 	case lacksOnlyControllers(status) && s.text("bootstrap-controller") == "":
 		return s.suggest("upgrade", "status", "--bootstrap-controller", cmp.Or(status.Untold()[0].Address, "HOST:PORT"))

@@ -12,7 +12,7 @@ import (
 	"kops/cmd/kops/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // guide walks an operator through a command. It only gathers options: from there it is the same code as the flags.
@@ -204,7 +204,7 @@ func (w *walk) showEquivalent(lines ...string) {
 }
 
 // offer follows a guided dry run, and reports whether to go on to the consent.
-func (s *session) offer(run *runbooks.Run, review runbooks.Review) (execute bool, err error) {
+func (s *session) offer(run *engine.Run, review engine.Review) (execute bool, err error) {
 	w := &walk{session: s}
 	s.log.Blank()
 	switch w.pick("Nothing has changed yet. What now?", choice{"quit", "Quit"}, choice{"execute", "Execute"}, choice{"save", "Save the plan, to apply later"}) {

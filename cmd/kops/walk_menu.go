@@ -8,7 +8,8 @@ import (
 
 	"kops/cmd/kops/screen"
 	"kops/ops"
-	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 func init() { guides[""] = &guide{like: []string{}, walk: walkMenu} }
@@ -84,13 +85,13 @@ func (w *walk) askForCluster() bool {
 }
 
 // unfinishedRun returns the latest run on this cluster that can be resumed, if any can.
-func (w *walk) unfinishedRun() runbooks.Summary {
+func (w *walk) unfinishedRun() journal.Summary {
 	store, _ := w.store()
 	runs, _ := store.List() // the menu is of use without them
 	for _, run := range runs {
-		if run.Target == w.connection.target && run.Step == nil && !run.State.IsClosed() && run.State != runbooks.Running {
+		if run.Target == w.connection.target && run.Step == nil && !run.State.IsClosed() && run.State != engine.Running {
 			return run
 		}
 	}
-	return runbooks.Summary{}
+	return journal.Summary{}
 }

@@ -5,7 +5,7 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/nodes"
 )
 
 func init() {
@@ -72,7 +72,7 @@ func walkUpgrade(w *walk) error {
 	}
 	switch {
 	case path == "upgrade roll":
-		fill(w, "to", "Release to roll to:", "", runbooks.ParseVersion)
+		fill(w, "to", "Release to roll to:", "", nodes.ParseVersion)
 		fill(w, "install-cmd", "Install command, if any (it gets $KOPS_TARGET_VERSION):", "", anything)
 		w.askHowToRoll(snapshot)
 		if !w.has("canary") && w.pick("Pause after the first broker?", choice{"yes", "Yes, as a canary"}, choice{"no", "No"}) == "yes" {

@@ -6,7 +6,7 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 func init() {
@@ -85,8 +85,8 @@ func generateAndVerify(s *session) (*proposal, error) {
 		return nil, err
 	}
 	p.notes = notes
-	p.after = func(_ *runbooks.Run, ending runbooks.Ending) error {
-		if ending.State != runbooks.Done {
+	p.after = func(_ *engine.Run, ending engine.Ending) error {
+		if ending.State != engine.Done {
 			return nil
 		}
 		s.out.Blank()

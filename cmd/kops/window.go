@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"kops/ops"
-	"kops/ops/kafka"
 	"kops/plans"
 	"kops/runbooks"
+	"kops/runbooks/engine"
+	"kops/runbooks/journal"
 )
 
 func init() {
@@ -42,7 +43,7 @@ func (s *session) openWindow(executes bool) error {
 	if err != nil {
 		return err
 	}
-	if wrong := runbooks.CheckCluster(snapshot, file.ClusterID); wrong != nil {
+	if wrong := engine.CheckCluster(snapshot, file.ClusterID); wrong != nil {
 		return refusedError{wrong}
 	}
 	store, err := s.store()
@@ -66,12 +67,12 @@ func (s *session) openWindow(executes bool) error {
 	return s.carryOutWindow(store, run, window, o)
 }
 
-func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o runOptions) (*runbooks.Run, error) {
+func (s *session) runOfWindow(store journal.Store, window runbooks.Window, o runOptions) (*engine.Run, error) {
 	runs, err := store.List()
 	if err != nil {
 		return nil, err
 	}
-	var earlier, namesake runbooks.Summary
+	var earlier, namesake journal.Summary
 	for _, run := range runs {
 		if run.Damage != "" {
 			return nil, plans.Invalid("the journal of run %s cannot be read (%s), and it may be this window's", run.ID, run.Damage)
@@ -80,7 +81,7 @@ func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o ru
 			earlier = run
 		}
 		if run.Target == s.connection.target && run.Title == window.Brief().Title && !run.State.IsClosed() &&
-			slices.ContainsFunc(runs, func(step runbooks.Summary) bool { return step.Step != nil && step.Step.Window == run.ID }) {
+			slices.ContainsFunc(runs, func(step journal.Summary) bool { return step.Step != nil && step.Step.Window == run.ID }) {
 			namesake = run
 		}
 	}
@@ -89,7 +90,7 @@ func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o ru
 		return nil, plans.Invalid("window %q is unfinished under another start, and a new one would repeat its steps; pass --again for that, or carry on with: %s",
 			window.Name, s.suggest("runs", "resume", namesake.ID, "--until", "TIME"))
 	case earlier.State.IsClosed() && !s.has("again"):
-		ended := map[runbooks.State]string{runbooks.Done: "has finished", runbooks.Aborted: "was aborted"}[earlier.State]
+		ended := map[engine.State]string{engine.Done: "has finished", engine.Aborted: "was aborted"}[earlier.State]
 		return nil, plans.Invalid("window %q %s, as run %s; pass --again to begin a new one", window.Name, ended, earlier.ID)
 	case earlier.ID == "" || earlier.State.IsClosed():
 		run := store.NewRun(window, s.connection.target, operator())
@@ -102,15 +103,13 @@ func (s *session) runOfWindow(store runbooks.Store, window runbooks.Window, o ru
 }
 
 // resumeWindow carries on with the steps as they were last approved.
-func (s *session) resumeWindow(store runbooks.Store, run *runbooks.Run, o runOptions) error {
+func (s *session) resumeWindow(store journal.Store, run *engine.Run, o runOptions) error {
 	// The connection was made before the run was known to be a window.
-	if live, isLive := s.connection.cluster.(*kafka.Cluster); isLive {
-		live.SetReach(kafka.EveryTopic)
-	}
+	s.reach = ops.EveryTopic
 	return s.carryOutWindow(store, run, runbooks.WindowOf(run), o)
 }
 
-func (s *session) windowStates(store runbooks.Store, run *runbooks.Run, window plans.Window) ([]runbooks.StepState, error) {
+func (s *session) windowStates(store journal.Store, run *engine.Run, window plans.Window) ([]runbooks.StepState, error) {
 	runs, err := store.List()
 	if err != nil {
 		return nil, err
@@ -122,7 +121,7 @@ func (s *session) windowStates(store runbooks.Store, run *runbooks.Run, window p
 }
 
 // withStepInHand opens the run of the step that is half done, if there is one.
-func (s *session) withStepInHand(store runbooks.Store, states []runbooks.StepState, work func(*runbooks.Run) error) error {
+func (s *session) withStepInHand(store journal.Store, states []runbooks.StepState, work func(*engine.Run) error) error {
 	at := slices.IndexFunc(states, func(state runbooks.StepState) bool { return !state.Done && state.RunID != "" })
 	if at < 0 {
 		return nil
@@ -135,11 +134,11 @@ func (s *session) withStepInHand(store runbooks.Store, states []runbooks.StepSta
 	return work(step)
 }
 
-func (s *session) carryOutWindow(store runbooks.Store, run *runbooks.Run, window runbooks.Window, o runOptions) error {
+func (s *session) carryOutWindow(store journal.Store, run *engine.Run, window runbooks.Window, o runOptions) error {
 	states, err := s.windowStates(store, run, window.Window)
 	if err == nil && o.execute {
 		// A node that is down comes back even outside the window.
-		err = s.withStepInHand(store, states, func(step *runbooks.Run) error {
+		err = s.withStepInHand(store, states, func(step *engine.Run) error {
 			_, err := s.tieUp(store, step, o)
 			return err
 		})
@@ -155,7 +154,7 @@ func (s *session) carryOutWindow(store runbooks.Store, run *runbooks.Run, window
 	if err != nil {
 		return err
 	}
-	if wrong := runbooks.CheckCluster(&ops.Snapshot{ClusterID: s.connection.target.ClusterID}, run.Header.ClusterID); wrong != nil {
+	if wrong := engine.CheckCluster(&ops.Snapshot{ClusterID: s.connection.target.ClusterID}, run.Header.ClusterID); wrong != nil {
 		return refusedError{wrong}
 	}
 	report := s.reportOnWindow(window, reviews)
@@ -176,9 +175,9 @@ func (s *session) carryOutWindow(store runbooks.Store, run *runbooks.Run, window
 	return s.runWindow(run, window, states, reviews, o)
 }
 
-func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []runbooks.StepState, reviews []stepReview, o runOptions) error {
+func (s *session) runWindow(run *engine.Run, window runbooks.Window, states []runbooks.StepState, reviews []stepReview, o runOptions) error {
 	// What a step's own --confirm lists needs no more, unattended. A name counts only for the step that has it.
-	var whole runbooks.Review
+	var whole engine.Review
 	var listed, unlisted []string
 	for _, step := range reviews {
 		whole.Irreversible, whole.Waivers = append(whole.Irreversible, step.Review.Irreversible...), append(whole.Waivers, step.waivers...)
@@ -202,7 +201,8 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 		return err
 	}
 	defer t.notifier.close()
-	ending, err := t.engine.RunWindow(s.ctx, run, window, states, approval, func(state runbooks.StepState) runbooks.Ending {
+	t.engine.Until = window.ClosesAt
+	ending, err := t.engine.ExecuteSequence(s.ctx, run, approval, window.SequenceOf(states, func(state runbooks.StepState) engine.Ending {
 		s.log.ClearStatus()
 		approved := reviews[state.Number-1]
 		var confirmed []string
@@ -210,7 +210,7 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 			confirmed = append(confirmed, irreversible.Name)
 		}
 		return s.perform(window, run, state, o, approved, confirmed)
-	})
+	}))
 	s.log.ClearStatus()
 	if err != nil {
 		return err
@@ -220,7 +220,7 @@ func (s *session) runWindow(run *runbooks.Run, window runbooks.Window, states []
 }
 
 // abortWindow aborts the step in hand, and closes the window.
-func (s *session) abortWindow(store runbooks.Store, run *runbooks.Run, o runOptions) error {
+func (s *session) abortWindow(store journal.Store, run *engine.Run, o runOptions) error {
 	runs, err := store.List()
 	if err != nil {
 		return err
@@ -231,7 +231,7 @@ func (s *session) abortWindow(store runbooks.Store, run *runbooks.Run, o runOpti
 		return err
 	}
 	asked := false
-	if err := s.withStepInHand(store, states, func(step *runbooks.Run) error {
+	if err := s.withStepInHand(store, states, func(step *engine.Run) error {
 		asked = true
 		step.Abort()
 		return s.continueRun(step, o)
@@ -245,22 +245,22 @@ func (s *session) abortWindow(store runbooks.Store, run *runbooks.Run, o runOpti
 	approval, err := s.approval()
 	if !asked {
 		if err = s.identifyCluster(); err == nil {
-			approval, err = s.consent(runbooks.Review{}, nil)
+			approval, err = s.consent(engine.Review{}, nil)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	now, ending := s.connection.cluster.Now(), runbooks.Ending{State: runbooks.Aborted}
+	now, ending := s.connection.cluster.Now(), engine.Ending{State: engine.Aborted}
 	if err := run.Abandon(approval, "", now); err != nil {
 		return err
 	}
 	s.showEnding(run, ending)
-	return show(s, runbooks.Event{Type: runbooks.EventEnded, Time: now.UTC(), Ending: &ending}, func() {})
+	return show(s, engine.Event{Type: engine.EventEnded, Time: now.UTC(), Ending: &ending}, func() {})
 }
 
 // explainWindowUndo names the runs to undo. Each needs its own preview, on the cluster as the one before leaves it.
-func (s *session) explainWindowUndo(store runbooks.Store, run *runbooks.Run) error {
+func (s *session) explainWindowUndo(store journal.Store, run *engine.Run) error {
 	undos, err := s.windowUndos(store, run)
 	if err != nil {
 		return err
@@ -271,11 +271,11 @@ func (s *session) explainWindowUndo(store runbooks.Store, run *runbooks.Run) err
 	return plans.Invalid("a window is undone a step at a time, the last first: %s", strings.Join(undos, "; then "))
 }
 
-func (s *session) windowUndos(store runbooks.Store, run *runbooks.Run) ([]string, error) {
+func (s *session) windowUndos(store journal.Store, run *engine.Run) ([]string, error) {
 	runs, err := store.List()
 	var undos []string
 	for _, summary := range slices.Backward(stepsOf(run, runs)) {
-		if step, err := store.Read(summary.ID); err == nil && step.CanUndo() && summary.UndoneBy == "" {
+		if step, err := store.Read(summary.ID); err == nil && runbooks.CanUndo(step) && summary.UndoneBy == "" {
 			undos = append(undos, s.suggest("runs", "undo", summary.ID))
 		}
 	}
@@ -283,9 +283,9 @@ func (s *session) windowUndos(store runbooks.Store, run *runbooks.Run) ([]string
 }
 
 // stepsOf returns the runs of a window's steps, in order.
-func stepsOf(window *runbooks.Run, runs []runbooks.Summary) []runbooks.Summary {
-	steps := slices.DeleteFunc(slices.Clone(runs), func(run runbooks.Summary) bool { return run.Step == nil || run.Step.Window != window.Header.ID })
-	slices.SortFunc(steps, func(a, b runbooks.Summary) int {
+func stepsOf(window *engine.Run, runs []journal.Summary) []journal.Summary {
+	steps := slices.DeleteFunc(slices.Clone(runs), func(run journal.Summary) bool { return run.Step == nil || run.Step.Window != window.Header.ID })
+	slices.SortFunc(steps, func(a, b journal.Summary) int {
 		return cmp.Or(cmp.Compare(a.Step.Number, b.Step.Number), a.StartedAt.Compare(b.StartedAt))
 	})
 	return steps

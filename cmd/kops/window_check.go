@@ -15,16 +15,17 @@ import (
 	"kops/ops/sim"
 	"kops/plans"
 	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // stepReview is what the rehearsal of one step found.
 type stepReview struct {
 	runbooks.StepState
-	Review runbooks.Review `json:"review"`
+	Review engine.Review `json:"review"`
 	// BeginsAt is an estimate.
 	BeginsAt time.Time `json:"begins_at,omitzero"`
 	// waivers is what to approve, and listed holds the names that the step itself confirms.
-	waivers []runbooks.Waiver
+	waivers []engine.Waiver
 	listed  []string
 }
 
@@ -77,7 +78,7 @@ type rehearsal struct {
 var everyPart = ops.Scope{Parts: ^ops.Part(0), AllSettings: true}
 
 // rehearseWindow rehearses the unfinished steps in order. It changes nothing, and writes no file that a step names.
-func (s *session) rehearseWindow(run *runbooks.Run, window plans.Window, states []runbooks.StepState) ([]stepReview, error) {
+func (s *session) rehearseWindow(run *engine.Run, window plans.Window, states []runbooks.StepState) ([]stepReview, error) {
 	live, err := s.observe(everyPart)
 	if err != nil {
 		return nil, err
@@ -132,10 +133,10 @@ func (r *rehearsal) rehearseStep(result *stepReview) error {
 			r.cluster.EmptyGroup(finding.Subject)
 		}
 		healable = append(healable, blockers...)
-		*review = runbooks.Review{Title: review.Title, Irreversible: review.Irreversible, Unrehearsed: []string{"this step, which depends on the findings above"}}
+		*review = engine.Review{Title: review.Title, Irreversible: review.Irreversible, Unrehearsed: []string{"this step, which depends on the findings above"}}
 	}
 	result.Review.Waived = slices.DeleteFunc(result.Review.Waived, func(f ops.Finding) bool { return slices.Contains(healable, f) })
-	result.waivers = slices.DeleteFunc(result.waivers, func(w runbooks.Waiver) bool {
+	result.waivers = slices.DeleteFunc(result.waivers, func(w engine.Waiver) bool {
 		return slices.ContainsFunc(healable, func(f ops.Finding) bool { return f.Code == w.Code && f.Subject == w.Subject })
 	})
 	result.Review.Findings = append(ops.AllAt(ops.Warn, healable), result.Review.Findings...)
@@ -157,7 +158,7 @@ func (r *rehearsal) try(result *stepReview, healed []ops.Finding) error {
 		return r.tryChange(inner, c, result, healed)
 	})
 	if refused, isRefusal := errors.AsType[refusedError](err); isRefusal {
-		result.Review, err = runbooks.Review{Findings: refused.findings, Refused: true}, nil
+		result.Review, err = engine.Review{Findings: refused.findings, Refused: true}, nil
 	}
 	return err
 }
@@ -185,19 +186,19 @@ func (r *rehearsal) tryChange(inner *session, c *command, result *stepReview, he
 	inner.dress(p)
 	waive := slices.Concat(o.waivers, p.waivers)
 	for _, finding := range healed {
-		waive = append(waive, runbooks.Waiver{Code: finding.Code, Subject: finding.Subject})
+		waive = append(waive, engine.Waiver{Code: finding.Code, Subject: finding.Subject})
 	}
 	on := r.cluster
 	if !o.execute {
 		on = sim.New(p.snapshot)
 	}
-	if result.Review, err = runbooks.Rehearse(r.ctx, run, on, waive); err != nil {
+	if result.Review, err = engine.Rehearse(r.ctx, run, on, waive); err != nil {
 		return err
 	}
 	denied, err := checkPermissions(r.session, run, result.Review)
 	result.Review.Add(denied, waive)
 	// A waiver that names its subject holds for that subject, whenever it gets the finding.
-	result.waivers = slices.Concat(result.Review.Waivers, slices.DeleteFunc(o.waivers, func(w runbooks.Waiver) bool { return w.Subject == "" }))
+	result.waivers = slices.Concat(result.Review.Waivers, slices.DeleteFunc(o.waivers, func(w engine.Waiver) bool { return w.Subject == "" }))
 	result.listed = slices.Concat(inner.given["confirm"], inner.names("confirm"), p.confirmed)
 	if err == nil && inner.has("out") && !result.Review.Refused {
 		err = inner.savePlan(inner.text("out"), run, result.Review)
@@ -206,7 +207,7 @@ func (r *rehearsal) tryChange(inner *session, c *command, result *stepReview, he
 }
 
 // runOf returns the step's unfinished run, or plans a new one.
-func (r *rehearsal) runOf(inner *session, c *command, id string) (*runbooks.Run, *proposal, error) {
+func (r *rehearsal) runOf(inner *session, c *command, id string) (*engine.Run, *proposal, error) {
 	if id == "" {
 		return inner.prepare(c)
 	}

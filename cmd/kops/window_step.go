@@ -17,20 +17,21 @@ import (
 	"kops/ops"
 	"kops/plans"
 	"kops/runbooks"
+	"kops/runbooks/engine"
 )
 
 // windowStep is what a window gives to the session of one of its steps.
 type windowStep struct {
-	place runbooks.StepOf
+	place engine.StepOf
 	// inherited holds the window's cluster, context and state directory.
 	inherited map[string]string
-	engine    runbooks.Engine
+	engine    engine.Engine
 	gate      *ops.Hook
 	// waivers, when set, replace the step's own: they were narrowed to their subjects when the window was approved.
-	waivers   *[]runbooks.Waiver
+	waivers   *[]engine.Waiver
 	confirmed []string
 	// ending is how the step's run ended, if it had one.
-	ending *runbooks.Ending
+	ending *engine.Ending
 }
 
 // notInWindows lists the commands that make no sense as a step.
@@ -75,7 +76,7 @@ func (s *session) stepSession(ctx context.Context, windowID string, state runboo
 		return nil, err
 	}
 	inner := newSession(ctx, append([]string{s.program}, state.Run...), streams)
-	inner.step = &windowStep{place: runbooks.StepOf{Window: windowID, Number: state.Number, Command: state.Command()}, inherited: maps.Clone(s.inherited)}
+	inner.step = &windowStep{place: engine.StepOf{Window: windowID, Number: state.Number, Command: state.Command()}, inherited: maps.Clone(s.inherited)}
 	inner.connection = s.connection
 	inner.step.inherited["output"] = s.text("output")
 	if state.RunID != "" { // the operator cannot have answered for a step that has yet to begin
@@ -98,7 +99,7 @@ func (s *session) withCommand(window plans.Window, step plans.WindowStep, act fu
 			return act(c)
 		})
 	}
-	hooks := runbooks.Hooks{Commands: map[ops.HookName]string{ops.HookExec: step.Exec}, Dir: window.Dir(), TimeoutSeconds: step.TimeoutSeconds}
+	hooks := engine.Hooks{Commands: map[ops.HookName]string{ops.HookExec: step.Exec}, Dir: window.Dir(), TimeoutSeconds: step.TimeoutSeconds}
 	c := &command{path: "exec", plan: func(*session) (*proposal, error) { return &proposal{procedure: runbooks.Exec{Hooks: hooks}}, nil }}
 	s.options, s.words = options{specs: c.allFlags(), given: map[string][]string{}}, []string{"window", "run", window.File}
 	s.step.adopt(s, c)
@@ -127,7 +128,7 @@ func checkScript(dir, command string) error {
 }
 
 // perform takes one step for real, and says how it ended.
-func (s *session) perform(window runbooks.Window, windowRun *runbooks.Run, state runbooks.StepState, o runOptions, approved stepReview, confirmed []string) runbooks.Ending {
+func (s *session) perform(window runbooks.Window, windowRun *engine.Run, state runbooks.StepState, o runOptions, approved stepReview, confirmed []string) engine.Ending {
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	// A run keeps to the deadline by itself. This is for the waits before it, and in steps that only read.
@@ -136,13 +137,13 @@ func (s *session) perform(window runbooks.Window, windowRun *runbooks.Run, state
 	}
 	inner, err := s.stepSession(ctx, windowRun.Header.ID, state, s.streams)
 	if err != nil {
-		return runbooks.Ending{State: runbooks.Failed, Reason: err.Error()}
+		return engine.Ending{State: engine.Failed, Reason: err.Error()}
 	}
 	step := inner.step
 	step.engine, step.gate, step.waivers, step.confirmed = o.engine, windowRun.History().Gate(), &approved.waivers, confirmed
 	step.engine.Until = window.ClosesAt
-	inner.watch = func(event runbooks.Event) {
-		if event.Type == runbooks.EventPaused {
+	inner.watch = func(event engine.Event) {
+		if event.Type == engine.EventPaused {
 			s.notifier.tell(event)
 		}
 	}
@@ -173,25 +174,25 @@ func (s *session) resumeStep(id string) error {
 	return s.continueRun(run, s.runOptions(true))
 }
 
-func (s *session) endingOf(err error) runbooks.Ending {
+func (s *session) endingOf(err error) engine.Ending {
 	code := exitCodeOf(err)
 	refused, _ := errors.AsType[refusedError](err)
 	_, shown := errors.AsType[exitCode](err)
 	switch {
-	case s.step.ending != nil && s.step.ending.State == runbooks.Aborted:
-		return runbooks.Ending{State: runbooks.Failed, Reason: "its run was aborted"}
+	case s.step.ending != nil && s.step.ending.State == engine.Aborted:
+		return engine.Ending{State: engine.Failed, Reason: "its run was aborted"}
 	case err == nil:
-		return runbooks.Ending{State: runbooks.Done}
+		return engine.Ending{State: engine.Done}
 	case s.step.ending != nil && !s.step.ending.State.IsClosed():
 		return *s.step.ending
 	case errors.Is(err, context.Canceled):
-		return runbooks.Ending{State: runbooks.Interrupted, Reason: "it was interrupted"}
+		return engine.Ending{State: engine.Interrupted, Reason: "it was interrupted"}
 	case code == exitRefused:
-		return runbooks.Ending{State: runbooks.Refused, Reason: "a guard or a check refuses", Findings: refused.findings}
+		return engine.Ending{State: engine.Refused, Reason: "a guard or a check refuses", Findings: refused.findings}
 	case code == exitUnfinished:
-		return runbooks.Ending{State: runbooks.Paused, Reason: "the work is unfinished"}
+		return engine.Ending{State: engine.Paused, Reason: "the work is unfinished"}
 	case shown:
-		return runbooks.Ending{State: runbooks.Failed, Reason: fmt.Sprintf("the command exited with %d", int(code))}
+		return engine.Ending{State: engine.Failed, Reason: fmt.Sprintf("the command exited with %d", int(code))}
 	}
-	return runbooks.Ending{State: runbooks.Failed, Reason: err.Error()}
+	return engine.Ending{State: engine.Failed, Reason: err.Error()}
 }

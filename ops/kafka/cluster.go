@@ -28,7 +28,6 @@ type Config struct {
 	// Bootstrap holds host:port addresses, of which one must answer.
 	Bootstrap []string
 	Security  security.Profile
-	Reach     Reach
 	// Controllers holds addresses of controllers' listeners, and ControllerSecurity what they need.
 	// With none, controllers are asked at their advertised addresses, as brokers are.
 	Controllers        []string

@@ -16,21 +16,6 @@ import (
 // Kafka leaves a topic that the principal may not describe out of a listing,
 // without a word. This file finds such topics, so that silence is not taken for absence.
 
-// Reach says which hidden topics make a gap in what is read.
-type Reach string
-
-const (
-	// EveryMove makes a gap of a hidden topic that is moving.
-	EveryMove Reach = ""
-	// EveryTopic is for a caller that speaks for all topics. Any hidden one is a gap in the moves and the groups.
-	EveryTopic Reach = "every-topic"
-	// VisibleTopics makes no gap, so that other people's topics cannot hold up a rescue.
-	VisibleTopics Reach = "visible-topics"
-)
-
-// SetReach replaces the Config's. It must not be called during a read.
-func (c *Cluster) SetReach(reach Reach) { c.config.Reach = reach }
-
 // deniedTopics asks by name, which tells a topic that is denied from one being created or deleted.
 func (c *Cluster) deniedTopics(ctx context.Context, names []string) ([]string, error) {
 	if len(names) == 0 {
@@ -84,7 +69,7 @@ func (r *reading) checkNamedTopics(ctx context.Context) error {
 func (r *reading) checkMovingTopics(ctx context.Context, listed map[ops.TopicPartition]listedMove) {
 	absent := map[string]bool{}
 	for key := range listed {
-		if r.visible[key.Topic] == nil && r.config.Reach != VisibleTopics {
+		if r.visible[key.Topic] == nil && r.scope.Reach != ops.VisibleTopics {
 			absent[key.Topic] = true
 		}
 	}
@@ -122,7 +107,7 @@ func (r *reading) checkEveryTopic(ctx context.Context) {
 
 // partsOfEveryTopic returns the parts that a hidden topic leaves incomplete.
 func (r *reading) partsOfEveryTopic() ops.Part {
-	if r.config.Reach != EveryTopic {
+	if r.scope.Reach != ops.EveryTopic {
 		return 0
 	}
 	return r.scope.Parts & (ops.PartMoves | ops.PartGroups)

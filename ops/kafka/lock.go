@@ -79,10 +79,10 @@ func (l *lease) join(ctx context.Context) (err error) {
 		return err
 	}
 	join := kmsg.NewPtrJoinGroupRequest()
-	join.Group, join.InstanceID, join.MemberID, join.ProtocolType = lockGroup, &l.holder.Seat, l.member, lockProtocol
+	join.Group, join.InstanceID, join.MemberID, join.ProtocolType = lockGroup, &l.holder.RunID, l.member, lockProtocol
 	// A lone member is held for the shorter of this and the broker's initial rebalance delay.
 	join.SessionTimeoutMillis, join.RebalanceTimeoutMillis = int32(lockSession.Milliseconds()), 3000
-	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "run-" + l.holder.Seat, Metadata: holder}}
+	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: "run-" + l.holder.RunID, Metadata: holder}}
 	joined, err := send[*kmsg.JoinGroupResponse](ctx, l.cluster, l.coordinator, join, versions{5, 9})
 	if err != nil {
 		return err
@@ -109,7 +109,7 @@ func (l *lease) join(ctx context.Context) (err error) {
 func (l *lease) sync(ctx context.Context, joined *kmsg.JoinGroupResponse) error {
 	sentAt := time.Now()
 	request := kmsg.NewPtrSyncGroupRequest()
-	request.Group, request.Generation, request.MemberID, request.InstanceID = lockGroup, l.generation, l.member, &l.holder.Seat
+	request.Group, request.Generation, request.MemberID, request.InstanceID = lockGroup, l.generation, l.member, &l.holder.RunID
 	request.ProtocolType, request.Protocol = new(lockProtocol), joined.Protocol
 	request.GroupAssignment = []kmsg.SyncGroupRequestGroupAssignment{{MemberID: l.member, MemberAssignment: []byte{0}}}
 	synced, err := send[*kmsg.SyncGroupResponse](ctx, l.cluster, l.coordinator, request, versions{3, 5})
@@ -134,7 +134,7 @@ func (l *lease) heartbeat(ctx context.Context) error {
 	defer cancel()
 	sentAt := time.Now()
 	request := kmsg.NewPtrHeartbeatRequest()
-	request.Group, request.Generation, request.MemberID, request.InstanceID = lockGroup, l.generation, l.member, &l.holder.Seat
+	request.Group, request.Generation, request.MemberID, request.InstanceID = lockGroup, l.generation, l.member, &l.holder.RunID
 	response, err := send[*kmsg.HeartbeatResponse](ctx, l.cluster, l.coordinator, request, versions{3, 4})
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func (l *lease) Release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	request := kmsg.NewPtrLeaveGroupRequest()
-	request.Group, request.Members = lockGroup, []kmsg.LeaveGroupRequestMember{{MemberID: l.member, InstanceID: &l.holder.Seat}}
+	request.Group, request.Members = lockGroup, []kmsg.LeaveGroupRequestMember{{MemberID: l.member, InstanceID: &l.holder.RunID}}
 	for ctx.Err() == nil {
 		response, err := send[*kmsg.LeaveGroupResponse](ctx, l.cluster, l.coordinator, request, versions{3, 5})
 		if err == nil && !kerr.IsRetriable(brokerError(response.ErrorCode, nil)) {
@@ -221,7 +221,7 @@ func (c *Cluster) describeLock(ctx context.Context, coordinator string) (*ops.Lo
 	}
 	// The details appear only once the group is stable.
 	member := groups[0].Members[0]
-	holder := ops.LockHolder{Seat: valueOf(member.InstanceID), Operator: "a process at " + member.ClientHost}
+	holder := ops.LockHolder{RunID: valueOf(member.InstanceID), Operator: "a process at " + member.ClientHost}
 	if len(member.ProtocolMetadata) > 0 {
 		if err := json.Unmarshal(member.ProtocolMetadata, &holder); err != nil {
 			return nil, fmt.Errorf("group %s has a member that is not kops: %w", lockGroup, err)

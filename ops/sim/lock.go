@@ -17,7 +17,7 @@ func (c *Cluster) Lock(_ context.Context, holder ops.LockHolder) (ops.Lease, err
 	if c.state.LacksOffsetsTopic {
 		return nil, ops.ErrNoOffsetsTopic
 	}
-	if held := c.state.Lock; held != nil && held.Seat != holder.Seat {
+	if held := c.state.Lock; held != nil && held.RunID != holder.RunID {
 		return nil, &ops.LockedError{Holder: *held}
 	}
 	c.lease = &lease{cluster: c, holder: holder}

@@ -21,11 +21,11 @@ var (
 		Remedy: "Run this again where the topic's records can be read. If you know that every producer sets a key, pass --waive keyless-unknown:TOPIC.",
 	})
 	CodeInheritedUnknown = ops.Define("inherited-unknown", ops.Rule{
-		Title: "The value behind an override is unknown", Level: ops.Refuse, Firm: true,
+		Title: "The value behind an override is unknown", Level: ops.Refuse, Unwaivable: true,
 		Remedy: "Grant DescribeConfigs on the cluster, or set the value that you want.",
 	})
 	CodeLocalAboveTotal = ops.Define("local-above-total", ops.Rule{
-		Title: "A local limit would exceed the total", Level: ops.Refuse, Firm: true,
+		Title: "A local limit would exceed the total", Level: ops.Refuse, Unwaivable: true,
 		Remedy: "Lower the local limit, or raise the total, in the same command.",
 	})
 	CodeInternalTopic = ops.Define("internal-retention", ops.Rule{
