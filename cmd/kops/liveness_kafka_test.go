@@ -123,6 +123,15 @@ func TestAFrozenBrokerOnKafka(t *testing.T) {
 		l.kops(0, "runs", "abort", "--execute", "--yes")
 	})
 
+	t.Run("nor is a warning beside the boot id", func(t *testing.T) {
+		l := shared.in(t)
+		l.kops(0, "check", "--wait", "1m")
+		l.env = append(l.env, "KOPS_STATE_DIR=boot-id", `KOPS_BOOT_ID_CMD=echo same; echo "warning in $KOPS_HOOK" >&2`)
+		output := l.kops(1, "restart", "--brokers", "3", "--restart-cmd", "true", "--settle", "0s", "--stall-timeout", "8s", "--execute", "--yes")
+		l.wantText(output, "broker 3 did not go down")
+		l.kops(0, "runs", "abort", "--execute", "--yes")
+	})
+
 	t.Run("it is stopped before it is unregistered", func(t *testing.T) {
 		l := shared.in(t)
 		l.kops(0, "check", "--wait", "1m")
