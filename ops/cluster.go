@@ -34,6 +34,8 @@ type Simulation interface {
 	// GiveLockTo and EmptyGroup stand for what other people do before a later step of a window.
 	GiveLockTo(*LockHolder)
 	EmptyGroup(name string)
+	// IsAtRest reports whether waiting would change nothing more.
+	IsAtRest() bool
 }
 
 // Part is a set of the things that Observe can read beyond the metadata.
@@ -115,6 +117,9 @@ const (
 	// EveryTopic is for a caller that speaks for all topics. Any hidden one is a gap in the moves and the groups.
 	EveryTopic
 )
+
+// Everything is the scope of a whole cluster.
+var Everything = Scope{Parts: ^Part(0), AllSettings: true}
 
 // Reaching returns the scope with another reach.
 func (s Scope) Reaching(reach Reach) Scope {

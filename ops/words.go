@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,6 +13,12 @@ import (
 
 // Bytes writes a size in decimal units, such as "1.5 GB".
 func Bytes(count int64) string { return humanize.Bytes(uint64(max(0, count))) }
+
+// PreciseBytes writes a size to three figures, such as "18.1 TB", for limits and estimates that Bytes would round alike.
+func PreciseBytes(count int64) string {
+	value, prefix := humanize.ComputeSI(float64(max(0, count)))
+	return strconv.FormatFloat(value, 'g', 3+int(value/999.5), 64) + " " + prefix + "B"
+}
 
 // Percent writes part as a share of whole, such as "87%".
 func Percent(part, whole int64) string {
@@ -25,24 +33,30 @@ func Count[N int | int64](count N, noun string) string {
 	return humanize.Comma(int64(count)) + " " + noun
 }
 
+var timeUnits = []struct {
+	millis int64
+	name   string
+}{{86_400_000, "d"}, {3_600_000, "h"}, {60_000, "m"}, {1000, "s"}, {1, "ms"}}
+
 // Span writes a duration in its two largest units, such as "2h 5m".
-func Span(d time.Duration) string {
-	units := []struct {
-		size time.Duration
-		name string
-	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "m"}, {time.Second, "s"}}
-	d = d.Round(time.Second)
-	for i, unit := range units {
-		if d < unit.size {
-			continue
+func Span(d time.Duration) string { return spanOf(d.Round(time.Second).Milliseconds(), 2) }
+
+// ExactSpan writes milliseconds with nothing left out, such as "1d 12h 5ms". They may be more than a time.Duration holds.
+func ExactSpan(millis int64) string { return spanOf(millis, len(timeUnits)) }
+
+// spanOf uses at most this many units, counted from the largest that fits.
+func spanOf(millis int64, units int) string {
+	var parts []string
+	for _, unit := range timeUnits {
+		if millis >= unit.millis && units > 0 {
+			parts = append(parts, fmt.Sprint(millis/unit.millis, unit.name))
+			millis %= unit.millis
 		}
-		text := fmt.Sprintf("%d%s", d/unit.size, unit.name)
-		if i+1 < len(units) && d%unit.size >= units[i+1].size {
-			text += fmt.Sprintf(" %d%s", d%unit.size/units[i+1].size, units[i+1].name)
+		if len(parts) > 0 {
+			units--
 		}
-		return text
 	}
-	return "0s"
+	return cmp.Or(strings.Join(parts, " "), "0s")
 }
 
 // Some joins the first few names, and counts the rest.

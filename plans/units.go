@@ -143,3 +143,27 @@ func ParseBrokers(lists ...string) ([]ops.BrokerID, error) {
 func SplitList(lists ...string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(lists, " "), ",", " "))
 }
+
+// ParseNumber reads a whole number in decimal, which may be negative.
+func ParseNumber(text string) (int64, error) {
+	return parseBetween(text, math.MinInt64, math.MaxInt64, "")
+}
+
+// ParseWhole reads a whole number of 0 or more.
+func ParseWhole(text string) (int64, error) {
+	return parseBetween(text, 0, math.MaxInt64, " of 0 or more")
+}
+
+// ParseCount reads a whole number of 1 or more.
+func ParseCount(text string) (int, error) {
+	count, err := parseBetween(text, 1, math.MaxInt32, " of 1 or more")
+	return int(count), err
+}
+
+func parseBetween(text string, least, most int64, bound string) (int64, error) {
+	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil || number < least || number > most {
+		return 0, Invalid("%q is not a whole number%s in plain digits", text, bound)
+	}
+	return number, nil
+}

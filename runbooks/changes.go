@@ -8,8 +8,8 @@ import (
 	"kops/runbooks/replicas"
 )
 
-// Change is the net effect of a run on one thing.
-type Change struct {
+// NetChange is the net effect of a run on one thing.
+type NetChange struct {
 	Subject       string
 	Before, After string
 	// Outcome is that of the last attempt.
@@ -18,13 +18,13 @@ type Change struct {
 
 // NetChanges returns what a run changed, from each subject's earliest value to
 // its latest. The throttles that it set and restored by itself are left out.
-func NetChanges(h *engine.History) []Change {
-	var changes []Change
+func NetChanges(h *engine.History) []NetChange {
+	var changes []NetChange
 	for first, last := range h.Changes() {
 		if config, isConfig := first.Action.(ops.SetConfig); isConfig && replicas.IsOwnThrottle(h, config) {
 			continue
 		}
-		change := Change{Subject: first.Action.Subject(), Outcome: string(last.Outcome)}
+		change := NetChange{Subject: first.Action.Subject(), Outcome: string(last.Outcome)}
 		change.Before, _ = valuesOf(first.Action)
 		_, change.After = valuesOf(last.Action)
 		if last.End != nil {

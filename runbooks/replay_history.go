@@ -1,6 +1,7 @@
 package runbooks
 
 import (
+	"errors"
 	"slices"
 
 	"kops/ops"
@@ -78,4 +79,31 @@ func CheckReplay(s journal.Store, run *engine.Run) ([]ops.Finding, error) {
 		}
 	}
 	return slices.DeleteFunc(findings, func(f ops.Finding) bool { return f.Subject == run.Header.ID }), err
+}
+
+// holdReplay checks the other replays once more, under a lock that lasts until the run ends.
+// Without it, two that were approved at the same moment would each find no sign of the other.
+func (o *Operator) holdReplay(run *engine.Run, waivers []engine.Waiver) (release func(), err error) {
+	replay, isReplay := run.Procedure.(topics.Replay)
+	if !isReplay || run.IsAborting() {
+		return func() {}, nil
+	}
+	release, err = o.Store.HoldReplay(run.Header.Target, replay.Topic)
+	if errors.Is(err, journal.ErrRunning) {
+		return nil, Refusal(CodeReplayRunning.On(replay.Topic, "another run is replaying %s", replay.Topic))
+	}
+	if err != nil {
+		return nil, err
+	}
+	findings, err := CheckReplay(o.Store, run)
+	var review engine.Review
+	review.Add(findings, waivers)
+	if err == nil && review.Refused {
+		err = RefusedError{review.Findings}
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
 }

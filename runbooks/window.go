@@ -1,8 +1,10 @@
 package runbooks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -135,3 +137,12 @@ func (Window) CheckLive(context.Context, ops.Cluster, engine.Review) ([]ops.Find
 
 // Cleanup implements Procedure.
 func (Window) Cleanup() engine.Cleanup { return engine.Cleanup{} }
+
+// StepsOf returns the runs of a window's steps, in order.
+func StepsOf(window *engine.Run, runs []journal.Summary) []journal.Summary {
+	steps := slices.DeleteFunc(slices.Clone(runs), func(run journal.Summary) bool { return run.Step == nil || run.Step.Window != window.Header.ID })
+	slices.SortFunc(steps, func(a, b journal.Summary) int {
+		return cmp.Or(cmp.Compare(a.Step.Number, b.Step.Number), a.StartedAt.Compare(b.StartedAt))
+	})
+	return steps
+}

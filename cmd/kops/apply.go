@@ -1,17 +1,18 @@
 package main
 
 import (
+	"kops/cmd/kops/internal/cmdline"
 	"kops/plans"
 	"kops/runbooks"
 )
 
-func init() {
-	register(command{
-		path: "apply", summary: "Run a plan that was saved with --out", argument: "PLAN",
-		about:   "The plan is guarded again on the cluster as it is now.",
-		example: "apply reset.json --bootstrap-server kafka-1:9092",
-		plan:    planApply, executes: true,
+func applyCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "apply", Summary: "Run a plan that was saved with --out", Argument: "PLAN",
+		About:   "The plan is guarded again on the cluster as it is now.",
+		Example: "apply reset.json --bootstrap-server kafka-1:9092",
 	})
+	return c.changing(planApply, executesAtOnce)
 }
 
 func planApply(s *session) (*proposal, error) {
@@ -25,11 +26,14 @@ func planApply(s *session) (*proposal, error) {
 		if err != nil {
 			return nil, err
 		}
-		return s.proposeReassignment(plan)
+		// It is carried out as reassign execute would with no flags.
+		return declareExecuteOptions(&cmdline.Set{}).propose(s, plan)
 	}
 	saved, procedure, err := runbooks.ParsePlan(path, text)
 	if err != nil {
 		return nil, err
 	}
-	return &proposal{procedure: procedure, clusterID: saved.ClusterID, waivers: saved.Waivers, confirmed: saved.Confirm}, nil
+	p := proposalOf(procedure, nil)
+	p.ClusterID, p.Waivers, p.confirms = saved.ClusterID, saved.Waivers, saved.Confirm
+	return p, nil
 }

@@ -2,163 +2,153 @@ package main
 
 import (
 	"cmp"
-	"strings"
-	"time"
 
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
-	"kops/ops/sim"
 	"kops/plans"
 	"kops/runbooks"
 	"kops/runbooks/engine"
 )
 
-// runOptions is what the flags say about a run.
-type runOptions struct {
-	execute bool
-	waivers []engine.Waiver
-	engine  engine.Engine
+// proposal is a planned change, with what the command line adds to it.
+type proposal struct {
+	runbooks.Proposal
+	// notes are the planner's remarks, which follow the preview.
+	notes []string
+	// confirms holds the irreversible changes that a saved plan lists.
+	confirms []string
+	// afterDone, if set, follows a run that is done.
+	afterDone func() error
 }
 
-func (s *session) runOptions(executes bool) runOptions {
-	s.exclusive("execute", "dry-run")
-	o := runOptions{execute: (executes || s.has("execute")) && !s.has("dry-run")}
-	o.engine.StallTimeout = s.duration("stall-timeout")
-	o.engine.Until = parsed(&s.options, "until", parseDeadline)
-	for _, list := range s.given["waive"] {
-		// A subject may itself hold a comma, so only a list of bare codes is split.
-		texts := []string{list}
-		if !strings.Contains(list, ":") {
-			texts = plans.SplitList(list)
-		}
-		for _, text := range texts {
-			waiver, err := engine.ParseWaiver(text)
-			if err != nil {
-				s.failf("--waive: %w", err)
-			}
-			o.waivers = append(o.waivers, waiver)
-		}
-	}
-	if s.step != nil {
-		s.step.amend(s, &o)
-	}
-	return o
+// proposalOf takes a nil snapshot if the planner has none that covers the procedure's scope.
+func proposalOf(procedure engine.Procedure, snapshot *ops.Snapshot) *proposal {
+	return &proposal{Proposal: runbooks.Proposal{Procedure: procedure, Snapshot: snapshot}}
 }
 
 // propose takes a command that changes the cluster from its plan to its end.
-func (s *session) propose(c *command) error {
-	o := s.runOptions(c.executes)
-	run, p, err := s.prepare(c)
-	if err != nil || p == nil {
+func (s *session) propose(plan func(*session) (*proposal, error)) error {
+	change, p, err := s.review(plan)
+	if err != nil {
 		return err
 	}
-	defer func() { run.Close() }()
-	s.dress(p)
-	return s.carryOut(run, p, o)
+	return s.carryOut(change, p)
 }
 
-// prepare plans a command. The run has no journal until it begins.
-func (s *session) prepare(c *command) (*engine.Run, *proposal, error) {
-	p, err := c.plan(s)
-	if err = cmp.Or(s.mistake, err); err != nil || p == nil {
-		return nil, nil, err
-	}
-	if p.snapshot == nil {
-		if p.snapshot, err = s.observe(p.procedure.Brief().Scope.Union(ops.Scope{Parts: ops.PartLock, Topics: []string{}})); err != nil {
+// review plans a change, and has the operator review it. A step of a window that has begun is resumed instead.
+func (s *session) review(plan func(*session) (*proposal, error)) (*runbooks.Change, *proposal, error) {
+	p := &proposal{}
+	resumes := s.step != nil && s.step.runID != ""
+	if !resumes {
+		var err error
+		if p, err = plan(s); err != nil {
 			return nil, nil, err
 		}
 	}
-	store, err := s.store()
+	operator, err := s.connectForRuns()
 	if err != nil {
 		return nil, nil, err
 	}
-	target := s.connection.target
-	target.ClusterID = cmp.Or(p.clusterID, target.ClusterID)
-	run := store.NewRun(p.procedure, target, operator())
-	if s.step != nil {
-		run.Header.Step = &s.step.place
+	if resumes {
+		change, err := operator.Resume(s.ctx, s.step.runID, s.options())
+		return change, p, err
 	}
-	return run, p, nil
+	change, err := operator.Review(s.ctx, p.Proposal, s.options())
+	return change, p, err
 }
 
-// carryOut shows the dry run, and then if asked gets consent and drives the run.
-func (s *session) carryOut(run *engine.Run, p *proposal, o runOptions) error {
-	review, err := s.rehearse(run, sim.New(p.snapshot), append(o.waivers, p.waivers...))
-	if err != nil {
-		return err
-	}
-	if err := s.showReview(run, p, review); err != nil {
-		return err
-	}
-	if path := s.text("out"); path != "" && !review.Refused {
-		if err := s.savePlan(path, run, review); err != nil {
+// carryOut shows the dry run, and then if asked gets consent and executes the change. It closes the change.
+func (s *session) carryOut(change *runbooks.Change, p *proposal) error {
+	defer change.Close()
+	if s.wantsJSON() {
+		if err := writeJSON(s, view.ReviewOf(change, s.operator.Target)); err != nil {
 			return err
 		}
+	} else {
+		s.page().ShowReview(change, p.notes, s.guided)
 	}
-	if s.guided && !o.execute && !review.Refused && review.Actions > 0 {
-		if o.execute, err = s.offer(run, review); err != nil || !o.execute {
-			return err
-		}
-	} else if proceed, err := s.showVerdict(run, review, o); !proceed {
+	if err := s.saveIfAsked(change); err != nil {
 		return err
 	}
-	approval, err := s.consent(review, p.confirmed)
+	if proceed, err := s.decide(change); !proceed {
+		return err
+	}
+	consent, err := s.consent(engine.Unconfirmed(change.Review.Irreversible, change.Confirmed), p.confirms)
 	if err != nil {
 		return err
 	}
-	if p.before != nil {
-		if err := p.before(run, approval); err != nil {
-			return err
-		}
-	}
-	ending, err := s.execute(run, approval, o)
+	ending, err := s.operator.Execute(s.ctx, change, consent)
 	if err != nil {
 		return err
 	}
-	if p.after != nil && run.IsStored() {
-		err = p.after(run, ending)
+	if p.afterDone != nil && ending.State == engine.Done {
+		err = p.afterDone()
+	} else if !change.Run.IsAborting() {
+		err = s.showOutcome(change.Run, ending)
 	}
-	s.showEnding(run, ending)
-	return cmp.Or(exitCodeOfState(ending.State).orNil(), err)
+	return cmp.Or(s.end(change.Run, ending), err)
 }
 
-// liveChecks ask the cluster itself what a rehearsal cannot know, such as whether it would accept the actions. They change nothing.
-var liveChecks []func(*session, *engine.Run, engine.Review) ([]ops.Finding, error)
-
-func (s *session) rehearse(run *engine.Run, simulated *sim.Cluster, waive []engine.Waiver) (engine.Review, error) {
-	review, err := engine.Rehearse(s.ctx, run, simulated, waive)
-	if err != nil {
-		return review, err
-	}
-	for _, check := range liveChecks {
-		findings, err := check(s, run, review)
-		if err != nil {
-			return review, err
+// decide closes a dry run, and reports whether to go on to the change itself.
+func (s *session) decide(change *runbooks.Change) (proceed bool, err error) {
+	verdict := ""
+	switch {
+	case change.Review.Refused:
+		if !s.wantsJSON() {
+			s.page().ShowRefusal(change.Review.Findings)
 		}
-		review.Add(findings, waive)
+		return false, exitRefused
+	case s.guided && !s.executes() && change.Review.Actions > 0:
+		return s.offer(change)
+	case !change.HasWork():
+		verdict = view.NothingToDo(change.Review.Findings)
+	case s.command.run.isDryRun():
+		verdict = "Dry run: nothing was changed."
+	case !s.executes():
+		verdict = "Dry run: nothing was changed. Add --execute to go ahead."
 	}
-	return review, nil
+	switch {
+	case s.wantsJSON():
+	case verdict == "":
+		s.log.Blank() // what follows, the question and the progress, is on that stream
+	default:
+		s.out.Blank()
+		s.out.Wrapf("%s", verdict)
+	}
+	return verdict == "", nil
 }
 
-func (s *session) savePlan(path string, run *engine.Run, review engine.Review) error {
-	text, err := runbooks.EncodePlan(run, review)
-	if err == nil {
-		err = plans.WriteFile(path, text)
+func (s *session) saveIfAsked(change *runbooks.Change) error {
+	if out := s.command.run.out; out != nil && out.IsSet() && !change.Review.Refused {
+		return s.savePlan(out.Get(), change)
 	}
-	if err == nil {
-		s.log.Blank()
-		s.log.Wrapf("The plan is saved. To run it: %s", s.suggest("apply", path))
-	}
-	return err
+	return nil
 }
 
-// parseDeadline takes a time, or a length of time from now.
-func parseDeadline(text string) (time.Time, error) {
-	if length, err := plans.ParseDuration(text); err == nil {
-		return time.Now().Add(length).UTC().Round(time.Second), nil
+func (s *session) savePlan(path string, change *runbooks.Change) error {
+	text, err := runbooks.EncodePlan(change.Run, change.Review)
+	if err != nil {
+		return err
 	}
-	deadline, err := plans.ParseTime(text)
-	if err == nil && deadline.Before(time.Now()) {
-		err = plans.Invalid("%s has already passed", deadline.Format(time.RFC3339))
+	if err := plans.WriteFile(path, text); err != nil {
+		return err
 	}
-	return deadline, err
+	s.log.Blank()
+	s.log.Wrapf("The plan is saved. To run it: %s", s.suggest("apply", path))
+	return nil
+}
+
+// end says how an execution ended, and returns its exit code. In JSON the last event has said it.
+func (s *session) end(run *engine.Run, ending engine.Ending) error {
+	switch {
+	case s.step != nil:
+		s.step.ending = &ending // the window says what it means for the whole
+	case s.wantsJSON():
+		s.logPage().ShowEnding(run, ending)
+	default:
+		s.out.Blank()
+		s.out.Findings(ending.Findings)
+		s.page().ShowEnding(run, ending)
+	}
+	return exitCodeOfState(ending.State).orNil()
 }

@@ -1,166 +1,108 @@
 package main
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
-	"kops/ops"
-	"kops/runbooks/engine"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/target"
+	"kops/plans"
 )
 
-// command is one thing that kops does. It has either run or plan.
-type command struct {
-	// path is the words that name it, such as "reassign generate".
-	path    string
-	summary string
-	// about, if set, is the paragraph that its help adds to the summary.
-	about string
-	// example leaves out the program's name.
-	example string
-	// argument names its positional argument, in brackets if optional, and ending in "..." if it repeats.
-	argument string
-	flags    []flagSpec
+// The headings under which the help lists the flags that commands share.
+const (
+	changeHeading = "Dry run and consent:"
+	targetHeading = "Cluster:"
+	outputHeading = "Output:"
+)
 
-	// run is for a command that only reads, or that drives runs by itself.
-	run func(*session) error
+// command is one thing that kops does. Its own flags are in an options struct, which its functions hold.
+type command struct {
+	cmdline.Command
+	// act is for a command that only reads, or that drives runs by itself.
+	act func(*session) error
 	// plan is for a command that changes the cluster. The dry run, the consent and the run follow from what it proposes.
 	plan func(*session) (*proposal, error)
-	// executes means that it goes past the dry run unless told not to.
-	executes bool
-	// formats lists what --output takes besides text and json.
-	formats []string
-	// offline commands need no cluster.
-	offline bool
+	// guide, if set, asks for what a person at a terminal has left out.
+	guide *guide
+
+	// run is nil for a command that starts no run, and target for one that needs no cluster.
+	run    *runOptions
+	target *target.Flags
+	output outputOptions
+	// formats lists what --output takes besides text and JSON.
+	formats []outputFormat
 }
 
-// proposal is a planned change, ready for its dry run.
-type proposal struct {
-	procedure engine.Procedure
-	// snapshot, if it covers the procedure's scope, saves reading the cluster again.
-	snapshot *ops.Snapshot
-	// clusterID is the cluster that a plan from a file was made for.
-	clusterID string
-	// preview, if set, shows the plan. It, details and after are best set through describe.
-	preview func()
-	// notes are the planner's remarks, which follow the preview.
-	notes []string
-	// details, if set, returns what JSON output shows beside the plan.
-	details func() document
-	// before, if set, comes between the consent and the run.
-	before func(*engine.Run, engine.Approval) error
-	// after, if set, shows the outcome once the run has ended, however it ended.
-	after func(*engine.Run, engine.Ending) error
-	// waivers and confirmed come from a saved plan.
-	waivers   []engine.Waiver
-	confirmed []string
+func newCommand(description cmdline.Command) *command {
+	description.Flags = &cmdline.Set{}
+	return &command{Command: description}
 }
 
-// previews holds how each kind of procedure is shown, whether it comes from a command, a saved plan or a journal.
-var previews = map[engine.Kind]func(*session, *proposal){}
-
-// describe declares how to dress a proposal of one kind. The proposal has its snapshot by then.
-func describe[P engine.Procedure](dress func(*session, P, *proposal)) {
-	var zero P
-	previews[zero.Kind()] = func(s *session, p *proposal) { dress(s, p.procedure.(P), p) }
+func group(path, summary string) *command {
+	return newCommand(cmdline.Command{Path: path, Summary: summary})
 }
 
-func (s *session) dress(p *proposal) {
-	if dress := previews[p.procedure.Kind()]; dress != nil {
-		dress(s, p)
+// offline finishes the declaration of a command that needs no cluster.
+func (c *command) offline(act func(*session) error) *command {
+	c.Ignored = &cmdline.Set{}
+	target.DeclareFlags(c.Ignored)
+	c.Flags.Under(outputHeading)
+	c.act, c.output = act, declareOutputOptions(c.Flags)
+	return c
+}
+
+// onCluster finishes the declaration of a command that works on a cluster.
+func (c *command) onCluster(act func(*session) error) *command {
+	c.Flags.Under(targetHeading)
+	c.target = target.DeclareFlags(c.Flags)
+	c.Flags.Under(outputHeading)
+	c.act, c.output = act, declareOutputOptions(c.Flags)
+	return c
+}
+
+// changing finishes the declaration of a command that proposes a change.
+func (c *command) changing(plan func(*session) (*proposal, error), mode runMode) *command {
+	c.plan, c.run = plan, declareRunOptions(c.Flags, mode)
+	c.run.out = c.Flags.Text("out", "save the plan to `FILE`, for apply", cmdline.Is(cmdline.WritesFile))
+	return c.onCluster(nil)
+}
+
+// guidedBy lets a walk-through ask for the command's flags.
+func (c *command) guidedBy(isNeeded func(*session) bool, walk func(*walk) error) *command {
+	c.guide = &guide{isNeeded, walk}
+	return c
+}
+
+type outputFormat string
+
+const (
+	textFormat     outputFormat = "text"
+	jsonFormat     outputFormat = "json"
+	markdownFormat outputFormat = "markdown"
+)
+
+type outputOptions struct {
+	format  *cmdline.Value[string]
+	verbose *cmdline.Value[bool]
+}
+
+const outputVariable = "KOPS_OUTPUT"
+
+func declareOutputOptions(flags *cmdline.Set) outputOptions {
+	return outputOptions{
+		format: flags.Text("output", "write `FORMAT`: text or json", cmdline.Alias("o"), cmdline.Default(string(textFormat)),
+			cmdline.Env(outputVariable), cmdline.OneOf(string(textFormat), string(jsonFormat)), cmdline.Is(cmdline.ForWholeWindow)),
+		verbose: flags.Switch("verbose", "show long lists whole"),
 	}
 }
 
-// groupSummaries holds the summary of each command that has others under it.
-var groupSummaries = map[string]string{
-	"reassign":  "Move partitions between brokers, under a throttle",
-	"upgrade":   "Upgrade Kafka in two phases",
-	"retention": "Show or change how long topics keep their data",
-	"config":    "Show or change the settings of topics and brokers",
-	"topic":     "Size, create, describe and grow topics",
-	"dlq":       "Inspect and replay dead letters",
-	"window":    "Check and run scripted maintenance windows",
-	"runs":      "List, show, resume, abort and undo runs",
-}
-
-// helpOrder is the order of the commands in help.
-var helpOrder = []string{
-	"demo", "check", "snapshot", "lag", "reassign", "decommission", "elect-leaders", "restart", "upgrade",
-	"reset-offsets", "retention", "config", "topic", "dlq", "window", "apply", "runs", "contexts", "completion", "man",
-}
-
-var commands []command
-
-// register adds commands. Those under one group keep the order that they are given in.
-func register(more ...command) { commands = append(commands, more...) }
-
-func findCommand(path string) *command {
-	if i := slices.IndexFunc(commands, func(c command) bool { return c.path == path }); i >= 0 {
-		return &commands[i]
-	}
-	return nil
-}
-
-// children returns the next word of each command under a path, or under "" of all.
-func children(path string) []string {
-	var words []string
-	for _, c := range commands {
-		if rest, under := strings.CutPrefix(c.path, path+" "); under || path == "" {
-			if word, _, _ := strings.Cut(rest, " "); word != "" && !slices.Contains(words, word) {
-				words = append(words, word)
-			}
+func (c *command) checkFormat(format outputFormat) error {
+	var names []string
+	for _, known := range append([]outputFormat{textFormat, jsonFormat}, c.formats...) {
+		if format == known {
+			return nil
 		}
+		names = append(names, string(known))
 	}
-	if path == "" {
-		place := func(word string) uint { return uint(slices.Index(helpOrder, word)) } // the unlisted go last
-		slices.SortStableFunc(words, func(a, b string) int { return cmp.Compare(place(a), place(b)) })
-	}
-	return words
-}
-
-// allFlags returns the command's own flags, and those that it shares with its kind.
-func (c *command) allFlags() []flagSpec {
-	flags := slices.Clone(c.flags)
-	if c.plan != nil {
-		flags = append(flags, inCategory(changeCategory, append(runFlags(c.executes), outFlag)...)...)
-	}
-	if !c.offline {
-		flags = append(flags, inCategory(targetCategory, targetFlags...)...)
-	}
-	return append(flags, inCategory(outputCategory, outputFlags...)...)
-}
-
-// cliCommands returns the commands under a path, as urfave/cli takes them.
-func cliCommands(path, program string, act func(*command, *cli.Context) error) []*cli.Command {
-	var built []*cli.Command
-	for _, word := range children(path) {
-		full := strings.TrimSpace(path + " " + word)
-		if c := findCommand(full); c != nil {
-			built = append(built, c.build(word, program, act))
-			continue
-		}
-		under := cliCommands(full, program, act)
-		group := &cli.Command{Name: word, Usage: groupSummaries[full], HideHelpCommand: true, Subcommands: under, CustomHelpTemplate: groupHelp}
-		if _, guided := guides[full]; guided {
-			group.Description = "By itself on a terminal, it walks you through.\n\n"
-		}
-		group.Description += "Example:\n  " + program + " " + wrapExample(findCommand(full+" "+under[0].Name).example)
-		built = append(built, group)
-	}
-	return built
-}
-
-func (c *command) build(name, program string, act func(*command, *cli.Context) error) *cli.Command {
-	built := &cli.Command{
-		Name: name, Usage: c.summary, ArgsUsage: c.argument, Args: c.argument != "", HideHelpCommand: true, OnUsageError: usageError,
-		Description:        strings.TrimSpace(wrap(c.about, helpWidth-3) + "\n\nExample:\n  " + program + " " + wrapExample(c.example)),
-		Action:             func(parsed *cli.Context) error { return act(c, parsed) },
-		CustomHelpTemplate: commandHelp(c),
-	}
-	for _, flag := range c.allFlags() {
-		built.Flags = append(built.Flags, flag.build())
-	}
-	return built
+	return plans.Invalid("--output takes %s, not %q", strings.Join(names, " or "), format)
 }

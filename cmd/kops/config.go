@@ -1,113 +1,96 @@
 package main
 
 import (
-	"slices"
+	"cmp"
 
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/retention"
-	"kops/runbooks/engine"
+	"kops/runbooks"
 	"kops/runbooks/settings"
 )
 
-func init() {
-	resourceFlags := []flagSpec{
-		{name: "topics", aliases: []string{"topic"}, kind: listFlag, usage: "the settings of these `TOPICS`, by name or glob"},
-		excludeFlag,
-		{name: "broker", aliases: []string{"brokers"}, kind: listFlag, usage: "the settings of the brokers with these `IDS`"},
-		{name: "broker-defaults", kind: switchFlag, usage: "the defaults of all brokers"},
-	}
-	register(command{
-		path: "config describe", summary: "Show settings, and where each comes from", argument: "[KEY...]",
-		example: "config describe --topic orders --all",
-		flags:   append(slices.Clone(resourceFlags), flagSpec{name: "all", kind: switchFlag, usage: "show inherited values too"}),
-		run:     describeConfigs,
-	}, command{
-		path: "config set", summary: "Set overrides, and leave the others alone", argument: "KEY=VALUE...",
-		about:   "A key that affects retention gets the preview and the guards of retention set. A sensitive key is refused.",
-		example: "config set --topic orders min.insync.replicas=2 --execute",
-		flags:   resourceFlags,
-		plan: func(s *session) (*proposal, error) {
-			assignments, err := retention.ParseAssignments(s.arguments)
-			if err != nil {
-				return nil, err
-			}
-			return s.planConfigs(assignments)
-		},
-	}, command{
-		path: "config delete", summary: "Drop overrides, so that the values are inherited", argument: "KEY...",
-		about:   "The inherited value may keep less. Then it gets the preview and the guards of retention set.",
-		example: "config delete --topic orders retention.ms --execute",
-		flags:   resourceFlags,
-		plan: func(s *session) (*proposal, error) {
-			keys, err := retention.ParseKeys(s.arguments)
-			if err != nil {
-				return nil, err
-			}
-			assignments := make([]retention.Assignment, len(keys))
-			for i, key := range keys {
-				assignments[i].Key = key
-			}
-			return s.planConfigs(assignments)
-		},
-	})
-
-	liveChecks = append(liveChecks, func(s *session, run *engine.Run, review engine.Review) ([]ops.Finding, error) {
-		if s.connection.cluster.Live() == nil || run.IsAborting() {
-			return nil, nil
-		}
-		return run.Procedure.CheckLive(s.ctx, s.connection.cluster, review)
-	})
+// resourceOptions choose whose settings a command is for.
+type resourceOptions struct {
+	topicOptions
+	brokers  *cmdline.Value[[]ops.BrokerID]
+	defaults *cmdline.Value[bool]
 }
 
-func (s *session) configResources() ([]ops.Resource, error) {
-	s.require("topics", "broker", "broker-defaults")
-	s.exclusive("topics", "broker", "broker-defaults")
-	s.exclusive("exclude", "broker", "broker-defaults")
-	switch {
-	case s.has("topics"):
-		return s.topicResources()
-	case s.has("broker-defaults"):
-		return []ops.Resource{{Type: ops.DefaultsResource}}, s.mistake
+func declareResourceOptions(flags *cmdline.Set) resourceOptions {
+	return resourceOptions{
+		topicOptions: declareTopicOptions(flags, "the settings of these `TOPICS`, by name or glob"),
+		brokers:      flags.Brokers("broker", "the settings of the brokers with these `IDS`", cmdline.Alias("brokers")),
+		defaults:     flags.Switch("broker-defaults", "the defaults of all brokers"),
 	}
-	ids := s.brokers("broker")
+}
+
+func (o resourceOptions) resources(s *session) ([]ops.Resource, error) {
+	if err := cmp.Or(
+		cmdline.Require(o.topics, o.brokers, o.defaults),
+		cmdline.Exclusive(o.topics, o.brokers, o.defaults),
+		cmdline.Exclusive(o.exclude, o.brokers, o.defaults),
+	); err != nil {
+		return nil, err
+	}
+	switch {
+	case o.topics.IsSet():
+		return o.topicOptions.resources(s)
+	case o.defaults.Get():
+		return []ops.Resource{{Type: ops.DefaultsResource}}, nil
+	}
 	snapshot, err := s.observe(ops.Scope{Topics: []string{}})
 	if err != nil {
 		return nil, err
 	}
-	resources := make([]ops.Resource, len(ids))
-	for i, id := range ids {
-		resources[i] = ops.OfBroker(id)
+	var resources []ops.Resource
+	for _, id := range o.brokers.Get() {
+		resources = append(resources, ops.OfBroker(id))
 	}
-	return resources, plans.CheckBrokers(snapshot, ids)
+	return resources, plans.CheckBrokers(snapshot, o.brokers.Get())
 }
 
-func nameResources(resources []ops.Resource) string {
-	if len(resources) == 1 {
-		return resources[0].String()
-	}
-	return ops.Count(len(resources), string(resources[0].Type))
+func describeConfigCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "config describe", Summary: "Show settings, and where each comes from", Argument: "[KEY...]",
+		Example: "config describe --topic orders --all",
+	})
+	o, all := declareResourceOptions(c.Flags), c.Flags.Switch("all", "show inherited values too")
+	return c.onCluster(func(s *session) error { return describeConfigs(s, o, all.Get()) })
 }
 
-func (s *session) planConfigs(assignments []retention.Assignment) (*proposal, error) {
-	resources, err := s.configResources()
+func describeConfigs(s *session, o resourceOptions, inherited bool) error {
+	keys, err := retention.ParseKeys(s.arguments)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return s.proposeConfigs(settings.ConfigRequest{Title: "Change the settings of " + nameResources(resources), Resources: resources, Assignments: assignments})
-}
-
-func (s *session) proposeConfigs(request settings.ConfigRequest) (*proposal, error) {
-	snapshot, err := s.observe(request.Scope())
+	resources, err := o.resources(s)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	plan, refusals, err := settings.PlanConfigure(s.ctx, s.connection.cluster, snapshot, request)
-	if len(refusals) > 0 {
-		return nil, refusedError{refusals}
+	scope := scopeOfResources(resources)
+	snapshot, err := s.observe(scope)
+	if err != nil {
+		return err
 	}
-	return &proposal{procedure: plan, snapshot: snapshot}, err
+	values, report := retention.ValuesOf(snapshot), view.ConfigReport{Findings: ops.AllAt(ops.Warn, ops.Unchecked(snapshot, scope.Parts))}
+	for _, resource := range resources {
+		if _, readable := snapshot.ConfigsOf(resource); readable {
+			listed, err := values.List(resource, keys, inherited)
+			if err != nil {
+				return err
+			}
+			report.Resources = append(report.Resources, view.DescribedResource{Resource: resource, Settings: listed})
+		} else if resource.Type == ops.BrokerResource && !snapshot.IsUp(resource.Broker()) {
+			report.Findings = append(report.Findings, ops.CodeBrokerDown.OnBroker(resource.Broker(), "is down, so its settings cannot be read"))
+		}
+	}
+	if err := show(s, report, func(p view.Page) { p.ShowSettings(report, inherited) }); err != nil || len(report.Resources) == len(resources) {
+		return err
+	}
+	return exitFailed
 }
 
 // scopeOfResources reads every setting of the resources, and of the brokers behind them.
@@ -121,62 +104,56 @@ func scopeOfResources(resources []ops.Resource) ops.Scope {
 	return scope
 }
 
-type describedResource struct {
-	Resource ops.Resource      `json:"resource"`
-	Settings []retention.Value `json:"settings"`
+func setConfigCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "config set", Summary: "Set overrides, and leave the others alone", Argument: "KEY=VALUE...",
+		About:   "A key that affects retention gets the preview and the guards of retention set. A sensitive key is refused.",
+		Example: "config set --topic orders min.insync.replicas=2 --execute",
+	})
+	o := declareResourceOptions(c.Flags)
+	return c.changing(func(s *session) (*proposal, error) {
+		assignments, err := retention.ParseAssignments(s.arguments)
+		if err != nil {
+			return nil, err
+		}
+		return o.propose(s, assignments)
+	}, dryRunFirst)
 }
 
-type configReport struct {
-	Resources []describedResource `json:"resources"`
-	Findings  []ops.Finding       `json:"findings"`
+func deleteConfigCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "config delete", Summary: "Drop overrides, so that the values are inherited", Argument: "KEY...",
+		About:   "The inherited value may keep less. Then it gets the preview and the guards of retention set.",
+		Example: "config delete --topic orders retention.ms --execute",
+	})
+	o := declareResourceOptions(c.Flags)
+	return c.changing(func(s *session) (*proposal, error) {
+		keys, err := retention.ParseKeys(s.arguments)
+		if err != nil {
+			return nil, err
+		}
+		assignments := make([]retention.Assignment, len(keys))
+		for i, key := range keys {
+			assignments[i].Key = key
+		}
+		return o.propose(s, assignments)
+	}, dryRunFirst)
 }
 
-func describeConfigs(s *session) error {
-	keys, err := retention.ParseKeys(s.arguments)
+func (o resourceOptions) propose(s *session, assignments []retention.Assignment) (*proposal, error) {
+	resources, err := o.resources(s)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	resources, err := s.configResources()
-	if err != nil {
-		return err
-	}
-	scope := scopeOfResources(resources)
-	snapshot, err := s.observe(scope)
-	if err != nil {
-		return err
-	}
-	values, report := retention.ValuesOf(snapshot), configReport{Findings: ops.AllAt(ops.Warn, ops.Unchecked(snapshot, scope.Parts))}
-	for _, resource := range resources {
-		if _, readable := snapshot.ConfigsOf(resource); readable {
-			settings, err := values.List(resource, keys, s.has("all"))
-			if err != nil {
-				return err
-			}
-			report.Resources = append(report.Resources, describedResource{resource, settings})
-		} else if resource.Type == ops.BrokerResource && !snapshot.IsUp(resource.Broker()) {
-			report.Findings = append(report.Findings, ops.CodeBrokerDown.OnBroker(resource.Broker(), "is down, so its settings cannot be read"))
-		}
-	}
-	if err := show(s, report, func() { s.showSettings(report) }); err != nil || len(report.Resources) == len(resources) {
-		return err
-	}
-	return exitFailed
+	title := "Change the settings of " + view.NameResources(resources)
+	return s.proposeConfigs(settings.ConfigRequest{Title: title, Resources: resources, Assignments: assignments})
 }
 
-func (s *session) showSettings(report configReport) {
-	shown := s.out.Shown(len(report.Resources), rowsShown)
-	for _, described := range report.Resources[:shown] {
-		s.out.Linef("%s", screen.Bold.Of("Settings of "+described.Resource.String()))
-		if len(described.Settings) == 0 {
-			s.out.Linef("  No overrides. --all shows the inherited values.")
-		}
-		for _, value := range described.Settings {
-			s.out.Wrapf("  %s = %s", value.Key, showSetting(value))
-		}
+func (s *session) proposeConfigs(request settings.ConfigRequest) (*proposal, error) {
+	snapshot, err := s.observe(request.Scope())
+	if err != nil {
+		return nil, err
 	}
-	s.out.More("", len(report.Resources)-shown)
-	if s.has("all") && s.connection.isSimulated() {
-		s.out.Wrapf("A simulated cluster knows only its overrides, and the keys that kops reasons about.")
-	}
-	s.out.Findings(report.Findings)
+	plan, refusals, err := settings.PlanConfigure(s.ctx, s.operator.Cluster, snapshot, request)
+	return proposalOf(plan, snapshot), cmp.Or(runbooks.Refusal(refusals...), err)
 }

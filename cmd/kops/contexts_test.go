@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/target"
+	"kops/ops"
 	"kops/runbooks"
 )
 
@@ -28,8 +31,10 @@ contexts:
 			t.Fatal(err)
 		}
 	}
-	for _, flag := range append(targetFlags, throttleFlag) {
-		t.Setenv(flag.env, "")
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "KOPS_") {
+			t.Setenv(name, "")
+		}
 	}
 	for _, setting := range strings.Fields("KOPS_CONFIG=config.yaml " + environment) {
 		name, value, _ := strings.Cut(setting, "=")
@@ -37,21 +42,25 @@ contexts:
 	}
 	s := newSession(t.Context(), []string{"kops"}, streams{out: io.Discard, err: io.Discard})
 	line, step, inWindow := strings.Cut(line, " > ")
-	connect := func(*command) error { _, err := s.cluster(); return err }
+	connect := func() error { _, err := s.connect(); return err }
 	err := s.dispatch(strings.Fields(line), connect)
 	if err == nil && inWindow {
-		if s, err = s.stepSession(t.Context(), "", runbooks.StepState{}, silence); err == nil {
-			err = s.dispatch(strings.Fields(step), connect)
-		}
+		s = s.stepSession(t.Context(), s.operator, runbooks.StepState{}, silence)
+		err = s.dispatch(strings.Fields(step), connect)
 	}
 	if err != nil {
 		return err.Error()
 	}
-	c := s.connection
-	if controllers := s.text("bootstrap-controller"); controllers != "" {
-		return fmt.Sprintf("%s | controllers %s with %q", c.place, controllers, s.text("controller-config"))
+	settings, operator := s.target, s.operator
+	if settings.BootstrapController != "" {
+		return fmt.Sprintf("%s | controllers %s with %q", operator.Place, settings.BootstrapController, settings.ControllerConfig)
 	}
-	return strings.Join(strings.Fields(fmt.Sprintln(c.place, "|", s.text("command-config"), c.expectedID, s.text("throttle"), s.text("rate"), s.text("stop-cmd"), c.readOnly, "|")), " ")
+	expected := operator.Target.ClusterID
+	if operator.IsSimulated() {
+		expected = ""
+	}
+	described := fmt.Sprintln(operator.Place, "|", settings.CommandConfig, expected, settings.Throttle(), settings.Hooks[ops.HookStop], operator.ReadOnly, "|")
+	return strings.Join(strings.Fields(described), " ")
 }
 
 func TestClustersAreNeverMixed(t *testing.T) {
@@ -98,12 +107,9 @@ func TestClustersAreNeverMixed(t *testing.T) {
 		{"", "check --bootstrap-server ann:hunter2@other:1", "cannot hold a login"},
 
 		{"KOPS_THROTTLE=8MB/s", "reassign execute", "P 8MB/s halt"},
-		{"KOPS_THROTTLE=8MB/s", "reassign execute --throttle 9MB/s", "P 9MB/s halt"},
 		{"KOPS_STOP_CMD=mine", "restart --context prod", "P 7MB/s mine"},
 		{"KOPS_STOP_CMD=theirs KOPS_CONTEXT=test", "restart --context prod", prod},
 		{"KOPS_STOP_CMD=theirs KOPS_BOOTSTRAP_SERVER=other:1", "restart --context prod", prod},
-		{"", "runs undo", "P halt"},
-		{"", "reassign throttle --rate 1MB/s", "1MB/s halt"},
 
 		{"KOPS_STOP_CMD=mine KOPS_THROTTLE=8MB/s", "window run w --context prod > restart", "P 8MB/s mine"},
 		{"", "runs resume > decommission", prod},
@@ -116,4 +122,22 @@ func TestClustersAreNeverMixed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWhichThrottleARunTakes(t *testing.T) {
+	s := &session{target: target.Settings{EnvironmentThrottle: "8MB/s", ContextThrottle: "7MB/s"}}
+	o := declarePaceOptions(&cmdline.Set{})
+	want := func(rate ops.Rate) {
+		t.Helper()
+		if pace, err := o.forNewRun(s); err != nil || pace.Throttle != rate {
+			t.Errorf("got %s and %v, want %s", pace.Throttle, err, rate)
+		}
+	}
+	want(8e6)
+	s.target.EnvironmentThrottle = ""
+	want(7e6)
+	if err := o.throttle.Set("9MB/s"); err != nil {
+		t.Fatal(err)
+	}
+	want(9e6)
 }

@@ -6,19 +6,20 @@ import (
 	"strings"
 	"time"
 
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/screen"
+	"kops/cmd/kops/internal/view"
 	"kops/ops/sim"
 	"kops/plans"
 	"kops/runbooks/engine"
 )
 
-func init() {
-	register(command{
-		path: "demo", summary: "See a guarded reassignment on a built-in simulated cluster", offline: true,
-		example: "demo --out practice.json",
-		flags:   []flagSpec{{name: "out", usage: "save the demo's cluster to `FILE` to practise on, instead of showing it"}},
-		run:     demo,
+func demoCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "demo", Summary: "See a guarded reassignment on a built-in simulated cluster", Example: "demo --out practice.json",
 	})
+	out := c.Flags.Text("out", "save the demo's cluster to `FILE` to practise on, instead of showing it")
+	return c.offline(func(s *session) error { return demo(s, out.Get()) })
 }
 
 var demoScenes = []struct{ narration, line string }{
@@ -36,12 +37,12 @@ func saveExample(path string) error {
 	return plans.WriteFile(path, text)
 }
 
-func demo(s *session) error {
-	if path := s.text("out"); path != "" {
+func demo(s *session, path string) error {
+	if path != "" {
 		if err := saveExample(path); err != nil {
 			return err
 		}
-		return show(s, savedSnapshot{File: path}, func() { s.out.Wrapf("Saved. Try: %s", s.suggest("--sim", path, "check")) })
+		return show(s, savedSnapshot{File: path}, func(p view.Page) { p.Wrapf("Saved. Try: %s", s.suggest("--sim", path, "check")) })
 	}
 	scratch, err := os.MkdirTemp("", "kops-demo-")
 	if err != nil {
@@ -84,13 +85,13 @@ func (s *session) playDemo(stateDir string) error {
 			if i > 0 {
 				s.out.Blank()
 			}
-			for line := range strings.SplitSeq(wrap(scene.narration, helpWidth-2), "\n") {
+			for line := range strings.SplitSeq(cmdline.Wrap(scene.narration, cmdline.HelpWidth-2), "\n") {
 				s.out.Linef("%s", screen.Dim.Of("# "+line))
 			}
 			s.out.Linef("%s", screen.Bold.Of("$ "+s.program+" "+scene.line))
 			s.pause(500 * time.Millisecond)
 		}
-		words := append(strings.Fields(scene.line), "--output", s.text("output"), "--sim", file, "--state-dir", stateDir)
+		words := append(strings.Fields(scene.line), "--output", string(s.format), "--sim", file, "--state-dir", stateDir)
 		inner := newSession(s.ctx, append([]string{s.program}, words...), s.streams)
 		inner.terse = true
 		inner.watch = func(event engine.Event) {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
+	"kops/runbooks"
 	"kops/runbooks/engine"
 	"kops/runbooks/journal"
 )
@@ -32,17 +35,12 @@ func (code exitCode) orNil() error {
 	return code
 }
 
-// refusedError is a refusal that comes before there is a plan to review.
-type refusedError struct{ findings []ops.Finding }
-
-func (e refusedError) Error() string { return e.findings[0].Detail }
-
 func exitCodeOf(err error) exitCode {
 	if code, reported := errors.AsType[exitCode](err); reported || err == nil {
 		return code
 	}
 	_, invalid := errors.AsType[plans.InputError](err)
-	_, refused := errors.AsType[refusedError](err)
+	_, refused := errors.AsType[runbooks.RefusedError](err)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return exitUnfinished
@@ -68,6 +66,7 @@ func exitCodeOfState(state engine.State) exitCode {
 
 // report tells the operator of an error that the command has not already shown.
 func (s *session) report(err error) exitCode {
+	err = s.explain(err)
 	code := exitCodeOf(err)
 	if _, reported := errors.AsType[exitCode](err); reported || err == nil {
 		return code
@@ -75,11 +74,11 @@ func (s *session) report(err error) exitCode {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	refused, isRefusal := errors.AsType[refusedError](err)
+	refused, isRefusal := errors.AsType[runbooks.RefusedError](err)
 	if s.wantsJSON() {
-		_ = writeJSON(s, errorDocument{Type: "error", Error: err.Error(), ExitCode: code, Findings: refused.findings})
+		_ = writeJSON(s, errorDocument{Type: "error", Error: err.Error(), ExitCode: code, Findings: refused.Findings})
 	} else if isRefusal {
-		s.out.Findings(refused.findings)
+		s.out.Findings(refused.Findings)
 		s.out.Blank()
 		s.out.Linef("Refused. Nothing was changed.")
 		return code
@@ -93,4 +92,32 @@ type errorDocument struct {
 	Error    string        `json:"error"`
 	ExitCode exitCode      `json:"exit_code"`
 	Findings []ops.Finding `json:"findings,omitempty"`
+}
+
+// explain shows the operator's answers that are no failures, and adds the command to run next to others.
+func (s *session) explain(err error) error {
+	if nothing, is := errors.AsType[runbooks.NothingToDoError](err); is {
+		shown := nothingToDo{"nothing-to-do", nothing.RunID, nothing.Reason}
+		return show(s, shown, func(p view.Page) { p.Wrapf("Run %s %s. Nothing to do.", nothing.RunID, nothing.Reason) })
+	}
+	if ended, is := errors.AsType[runbooks.EndedError](err); is {
+		return s.end(ended.Run, ended.Ending)
+	}
+	if unfinished, is := errors.AsType[runbooks.UnfinishedWindowError](err); is {
+		return plans.Invalid("%w; pass --again for that, or carry on with: %s", err, s.suggest("runs", "resume", unfinished.RunID, "--until", "TIME"))
+	}
+	if window, is := errors.AsType[runbooks.WindowUndoError](err); is {
+		var undos []string
+		for _, id := range window.RunIDs {
+			undos = append(undos, s.suggest("runs", "undo", id))
+		}
+		return plans.Invalid("%w: %s", err, strings.Join(undos, "; then "))
+	}
+	return err
+}
+
+type nothingToDo struct {
+	Type   string `json:"type"`
+	Run    string `json:"run"`
+	Reason string `json:"reason"`
 }

@@ -2,23 +2,25 @@ package main
 
 import (
 	"bytes"
-	"maps"
+	"context"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kballard/go-shellquote"
+
+	"kops/cmd/kops/internal/cmdline"
 )
 
 func TestTheHelpOfEveryGroupListsItsCommands(t *testing.T) {
-	for _, path := range append(slices.Collect(maps.Keys(groupSummaries)), "") {
+	commands := newSession(t.Context(), []string{"kops"}, silence).newTable()
+	for path := range commands.byPath {
 		var out bytes.Buffer
 		if code := runProgram(t.Context(), strings.Fields("kops "+path+" --help"), streams{out: &out, err: &out}); code != exitOK {
 			t.Fatalf("%s --help: %s", path, &out)
 		}
 		_, listed, _ := strings.Cut(out.String(), "\nCommands:")
-		for _, word := range children(path) {
+		for _, word := range commands.Children(path) {
 			if !strings.Contains(listed, "\n  "+word+" ") {
 				t.Errorf("%s --help does not list %s:\n%s", path, word, &out)
 			}
@@ -27,18 +29,21 @@ func TestTheHelpOfEveryGroupListsItsCommands(t *testing.T) {
 }
 
 func TestEveryHelpFitsTheScreenAndHasAnExampleThatParses(t *testing.T) {
-	for _, c := range commands {
+	for _, c := range commandTable() {
+		if c.Example == "" || c.Path == "" {
+			continue
+		}
 		var out bytes.Buffer
-		if code := runProgram(t.Context(), append([]string{"kops"}, strings.Fields(c.path+" --help")...), streams{out: &out, err: &out}); code != exitOK {
-			t.Fatalf("%s --help: %s", c.path, &out)
+		if code := runProgram(t.Context(), append([]string{"kops"}, strings.Fields(c.Path+" --help")...), streams{out: &out, err: &out}); code != exitOK {
+			t.Fatalf("%s --help: %s", c.Path, &out)
 		}
 		for line := range strings.Lines(out.String()) {
-			if len([]rune(line)) > helpWidth+1 {
-				t.Errorf("%s --help has a long line: %s", c.path, line)
+			if len([]rune(line)) > cmdline.HelpWidth+1 {
+				t.Errorf("%s --help has a long line: %s", c.Path, line)
 			}
 		}
-		if path, err := parseExample(c.example); err != nil || path != c.path || !strings.Contains(out.String(), "Example:") {
-			t.Errorf("the example of %s is %q: %v", c.path, c.example, err)
+		if path, err := parseExample(c.Example); err != nil || path != c.Path || !strings.Contains(out.String(), "Example:") {
+			t.Errorf("the example of %s is %q: %v", c.Path, c.Example, err)
 		}
 	}
 }
@@ -49,14 +54,10 @@ func parseExample(example string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	line, err := splitCommandLine(words)
-	if err != nil {
-		return "", err
+	commands := newSession(context.Background(), []string{"kops"}, silence).newTable()
+	line, err := commands.Split(words)
+	if err != nil || line.Help {
+		return line.Path, err
 	}
-	c := findCommand(line.path)
-	if guided := guides[line.path]; c == nil && guided != nil {
-		c = guided.command(line.path)
-	}
-	_, _, err = line.ordered("kops", c)
-	return line.path, err
+	return line.Path, commands.Bind(context.Background(), line)
 }

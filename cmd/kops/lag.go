@@ -2,9 +2,10 @@ package main
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/lag"
@@ -17,79 +18,91 @@ const (
 	lagRefresh    = 2 * time.Second
 )
 
-func init() {
-	register(command{
-		path: "lag", summary: "Show how far consumer groups are behind",
-		example: "lag --group billing --sample 10s",
-		flags: []flagSpec{
-			{name: "group", kind: listFlag, usage: "only the group `NAME`"},
-			{name: "all-groups", kind: switchFlag, hidden: true},
-			{name: "sample", usage: "measure rates and time to drain over `TIME`"},
-			{name: "max-drain", usage: "exit 3 unless every group drains within `TIME`"},
-			{name: "watch", kind: switchFlag, usage: "refresh until interrupted"},
-		},
-		run: runLag,
-	})
+type lagOptions struct {
+	groups           *cmdline.Value[[]string]
+	allGroups, watch *cmdline.Value[bool]
+	sample, maxDrain *cmdline.Value[time.Duration]
 }
 
-func runLag(s *session) error {
-	s.exclusive("group", "all-groups")
-	s.exclusive("watch", "max-drain")
-	sample, limit := s.duration("sample"), s.duration("max-drain")
-	if s.has("sample") && sample == 0 {
-		s.failf("--sample needs a time above 0, such as 10s")
+func lagCommand() *command {
+	c := newCommand(cmdline.Command{Path: "lag", Summary: "Show how far consumer groups are behind", Example: "lag --group billing --sample 10s"})
+	o := lagOptions{
+		groups:    c.Flags.Repeated("group", "only the group `NAME`"),
+		allGroups: c.Flags.Switch("all-groups", "", cmdline.Hidden()),
+		sample:    c.Flags.Duration("sample", "measure rates and time to drain over `TIME`"),
+		maxDrain:  c.Flags.Duration("max-drain", "exit 3 unless every group drains within `TIME`"),
+		watch:     c.Flags.Switch("watch", "refresh until interrupted", cmdline.Is(cmdline.NeverEnds)),
 	}
-	report, err := s.readLag()
-	switch sample = cmp.Or(sample, defaultSample); {
-	case err != nil:
+	return c.onCluster(o.run)
+}
+
+func (o lagOptions) run(s *session) error {
+	if err := cmp.Or(
+		cmdline.Exclusive(o.groups, o.allGroups),
+		cmdline.Exclusive(o.watch, o.maxDrain),
+		cmdline.Rule(o.sample.IsSet() && o.sample.Get() == 0, "--sample needs a time above 0, such as 10s"),
+	); err != nil {
 		return err
-	case !s.has("sample") && !s.has("max-drain") && !s.has("watch"):
-	case s.connection.isSimulated():
+	}
+	report, err := o.read(s)
+	if err != nil {
+		return err
+	}
+	sample := cmp.Or(o.sample.Get(), defaultSample)
+	switch {
+	case !cmdline.AnySet(o.sample, o.maxDrain, o.watch):
+	case s.operator.IsSimulated():
 		s.log.Wrapf("A simulated cluster has no traffic, so rates and trends cannot be known.")
 		report.Compare(lag.Report{})
-	case s.has("watch"):
-		return s.watchLag(report, sample)
+	case o.watch.Get():
+		return o.keepWatching(s, report, sample)
 	default:
-		if report, err = s.sampleLag(report, sample); err != nil {
+		if report, err = o.readAfter(s, report, sample); err != nil {
 			return err
 		}
 	}
 	failure := exitFailed
-	if s.has("max-drain") {
-		report.Findings, failure = append(report.Findings, report.CheckDrain(limit)...), exitRefused
+	if o.maxDrain.IsSet() {
+		report.Findings, failure = append(report.Findings, report.CheckDrain(o.maxDrain.Get())...), exitRefused
 	}
-	if err := show(s, report, func() { s.showLag(report) }); err != nil || !ops.AnyBlocks(report.Findings) {
+	if err := show(s, report, func(p view.Page) { p.ShowLag(report, o.groups.IsSet()) }); err != nil || !ops.AnyBlocks(report.Findings) {
 		return err
 	}
 	return failure
 }
 
-func (s *session) readLag() (lag.Report, error) {
-	report, err := lag.Read(s.observe, s.given["group"])
-	if err == nil {
-		err = groups.OfferNearGroups(s.observe, report.Findings)
+func (o lagOptions) read(s *session) (lag.Report, error) {
+	observe := s.observeWith(ops.EveryTopic)
+	report, err := lag.Read(observe, o.groups.Get())
+	if err != nil {
+		return report, err
 	}
-	if i := slices.IndexFunc(report.Findings, func(f ops.Finding) bool { return f.Code == ops.CodeUnknownGroup }); i >= 0 && err == nil {
-		err = plans.Invalid("%s", report.Findings[i].Detail)
+	if err := groups.OfferNearGroups(observe, report.Findings); err != nil {
+		return report, err
 	}
-	return report, err
+	for _, finding := range report.Findings {
+		if finding.Code == ops.CodeUnknownGroup {
+			return report, plans.Invalid("%s", finding.Detail)
+		}
+	}
+	return report, nil
 }
 
-func (s *session) sampleLag(earlier lag.Report, sample time.Duration) (lag.Report, error) {
+func (o lagOptions) readAfter(s *session, earlier lag.Report, sample time.Duration) (lag.Report, error) {
 	s.log.Status("Sampling for " + ops.Span(sample))
 	defer s.log.ClearStatus()
-	if err := s.connection.cluster.Wait(s.ctx, sample); err != nil {
+	if err := s.operator.Cluster.Wait(s.ctx, sample); err != nil {
 		return lag.Report{}, err
 	}
-	report, err := s.readLag()
+	report, err := o.read(s)
 	report.Compare(earlier)
 	return report, err
 }
 
-// watchLag measures each refresh against the last one that is a whole sample older. It outlives a read that fails.
-func (s *session) watchLag(report lag.Report, sample time.Duration) error {
+// keepWatching measures each refresh against the last one that is a whole sample older. It outlives a read that fails.
+func (o lagOptions) keepWatching(s *session, report lag.Report, sample time.Duration) error {
 	var earlier []lag.Report
-	for err := error(nil); ; report, err = s.readLag() {
+	for err := error(nil); ; report, err = o.read(s) {
 		if err != nil && s.ctx.Err() == nil {
 			s.log.Wrapf("%s: %s", s.program, err)
 		} else if err == nil {
@@ -100,11 +113,11 @@ func (s *session) watchLag(report lag.Report, sample time.Duration) error {
 				report.Compare(earlier[0])
 			}
 			earlier = append(earlier, report)
-			if err := show(s, report, func() { s.redrawLag(report) }); err != nil {
+			if err := show(s, report, func(p view.Page) { p.RedrawLag(report, o.groups.IsSet()) }); err != nil {
 				return err
 			}
 		}
-		if s.connection.cluster.Wait(s.ctx, min(sample, lagRefresh)) != nil {
+		if s.operator.Cluster.Wait(s.ctx, min(sample, lagRefresh)) != nil {
 			return nil // Ctrl-C is how a watch ends
 		}
 	}

@@ -11,6 +11,7 @@ import (
 )
 
 func main() {
+	shortenHints()
 	ctx, interrupt := context.WithCancel(context.Background())
 	restoreTerminal := rememberTerminal()
 	signals := make(chan os.Signal, 2)

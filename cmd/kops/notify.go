@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/ops/hooks"
 	"kops/runbooks/engine"
@@ -29,8 +30,8 @@ type notifier struct {
 	failures chan []error
 }
 
-func (s *session) newNotifier(run engine.Header, env []string) *notifier {
-	hook := s.shortHook(ops.HookNotify)
+func (s *session) newNotifier(run engine.Header) *notifier {
+	hook := s.shortHook(s.command.run.notify)
 	if hook == nil {
 		return nil
 	}
@@ -39,7 +40,7 @@ func (s *session) newNotifier(run engine.Header, env []string) *notifier {
 	go func() {
 		var failures []error
 		for next := range n.notices {
-			if err := hooks.Call(context.WithoutCancel(s.ctx), *hook, env, append(documentOf(next), '\n')); err != nil {
+			if err := hooks.Call(context.WithoutCancel(s.ctx), *hook, hookEnvironment(run), append(view.JSON(next), '\n')); err != nil {
 				failures = append(failures, err)
 			}
 		}
@@ -62,7 +63,7 @@ func (n *notifier) tell(event engine.Event) {
 		return
 	default:
 		told.State, told.Reason, told.Findings = event.Ending.State, event.Ending.Reason, event.Ending.Findings
-		told.Event = map[exitCode]string{exitOK: "finish", exitUnfinished: "pause", exitFailed: "failure", exitRefused: "failure"}[exitCodeOfState(told.State)]
+		told.Event = noticeOf(told.State)
 		n.notices <- told // the end is worth waiting for
 		return
 	}
@@ -81,4 +82,14 @@ func (n *notifier) close() {
 	if failures := <-n.failures; len(failures) > 0 {
 		n.log.Wrapf("The notify command failed %s: %s", ops.Count(len(failures), "time"), failures[len(failures)-1])
 	}
+}
+
+func noticeOf(state engine.State) string {
+	switch exitCodeOfState(state) {
+	case exitOK:
+		return "finish"
+	case exitUnfinished:
+		return "pause"
+	}
+	return "failure"
 }

@@ -1,17 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime/debug"
-	"slices"
-	"strings"
 
-	"github.com/urfave/cli/v2"
-
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/screen"
+	"kops/cmd/kops/internal/target"
 	"kops/plans"
 )
 
@@ -29,83 +27,87 @@ type streams struct {
 func runProgram(ctx context.Context, args []string, streams streams) exitCode {
 	s := newSession(ctx, args, streams)
 	defer s.close()
-	if len(args) > 1 && args[1] == completeWord {
-		s.complete(args[2:])
-		return s.report(nil)
+	if len(args) > 1 && args[1] == cmdline.CompleteWord {
+		for _, candidate := range s.newTable().Complete(args[2:]) {
+			s.out.Linef("%s", candidate)
+		}
+		return exitOK
 	}
 	return s.report(s.dispatch(args[1:], s.runCommand))
 }
 
-// dispatch parses a command line into the session's options, and hands its command to act.
-func (s *session) dispatch(words []string, act func(*command) error) error {
-	line, err := splitCommandLine(words)
-	format := os.Getenv(outputFlags[0].env)
-	if i := slices.IndexFunc(line.flags, func(f givenFlag) bool { return outputFlags[0].isCalled(f.name) }); i >= 0 {
-		format = line.flags[i].value
+// table is the commands, for one command line.
+type table struct {
+	cmdline.Program
+	byPath map[string]*command
+}
+
+func (s *session) newTable() table {
+	t := table{cmdline.Program{Name: s.program, Out: s.streams.out, Err: s.streams.err}, map[string]*command{}}
+	for _, c := range commandTable() {
+		t.Commands, t.byPath[c.Path] = append(t.Commands, &c.Command), c
 	}
-	if format == "json" {
-		s.given = map[string][]string{"output": {"json"}} // so that a usage error is JSON too
+	return t
+}
+
+// dispatch parses a command line into a command, makes that the session's, and calls act.
+func (s *session) dispatch(words []string, act func() error) error {
+	commands := s.newTable()
+	line, err := commands.Split(words)
+	if s.step == nil {
+		// This comes first so that a usage error is JSON too.
+		s.format = outputFormat(cmp.Or(line.TextOf(commands.byPath[""].output.format.Flag), os.Getenv(outputVariable), string(textFormat)))
 	}
-	if err != nil {
+	c := commands.byPath[line.Path]
+	mayGuide := c.guide != nil && !s.guided && s.step == nil && s.canAsk()
+	switch {
+	case err != nil:
 		return err
-	}
-	if line.version {
+	case s.step != nil && (line.Help || line.Version):
+		return plans.Invalid("a step cannot ask for help")
+	case line.Version:
 		s.out.Linef("kops %s", programVersion())
 		return nil
+	case line.Help:
+		return commands.Help(s.ctx, line)
+	case commands.IsGroup(line.Path) && !mayGuide:
+		return commands.NeedsCommand(line)
 	}
-	c, guided := findCommand(line.path), s.guideFor(line)
-	if c == nil && guided != nil {
-		c = guided.command(line.path)
-	}
-	ordered, given, err := line.ordered(s.program, c)
-	if err != nil {
+	if err := commands.Bind(s.ctx, line); err != nil {
 		return err
 	}
-	parse := func(c *command, parsed *cli.Context) error {
-		s.options = optionsOf(c, parsed, given)
-		if s.step != nil {
-			s.step.adopt(s, c)
-		} else if err := s.inheritDefaults(c); err != nil {
-			return err
-		}
-		if guided != nil && guided.isNeeded(s) {
-			return s.walkThrough(guided)
-		}
-		return act(c)
+	if err := s.adopt(c, line.Arguments); err != nil {
+		return err
 	}
-	app := newApp(s.program, s.streams)
-	if c != nil && !line.help {
-		// Only the one command is built, which also serves the walk-throughs that are not in the tree.
-		app.Commands, ordered = []*cli.Command{c.build("command", s.program, parse)}, slices.Replace(ordered, 0, len(strings.Fields(line.path)), "command")
-	} else {
-		app.Commands = cliCommands("", s.program, parse)
+	if mayGuide && c.guide.isNeeded(s) {
+		s.guided = true
+		return c.guide.walk(&walk{session: s})
 	}
-	return app.RunContext(s.ctx, append([]string{s.program}, ordered...))
+	return act()
 }
 
-func newApp(program string, streams streams) *cli.App {
-	return &cli.App{
-		Name: program, HelpName: program, Usage: "Guarded procedures for Apache Kafka", CustomAppHelpTemplate: groupHelp,
-		Description:     "Every change is shown first, guarded as it happens, journalled, and resumable.\nBy itself on a terminal, it shows a menu. Try it without a cluster:\n  " + program + " demo",
-		HideHelpCommand: true, HideVersion: true, DisableSliceFlagSeparator: true,
-		Writer: streams.out, ErrWriter: streams.err,
-		// The library would otherwise exit by itself, with codes of its own.
-		ExitErrHandler: func(*cli.Context, error) {},
-		OnUsageError:   usageError,
+// adopt makes a command whose flags are filled in the session's, and works out which cluster it is for.
+func (s *session) adopt(c *command, arguments []string) (err error) {
+	s.command, s.arguments = c, arguments
+	s.out.Verbose = s.out.Verbose || c.output.verbose.Get()
+	s.log.Verbose = s.log.Verbose || c.output.verbose.Get()
+	switch {
+	case s.step != nil:
+		err = checkIsStep(c)
+	case c.target != nil:
+		s.target, err = target.Resolve(c.target)
 	}
+	if err == nil && c.run != nil {
+		err = cmdline.Exclusive(c.run.execute, c.run.dryRun)
+	}
+	return cmp.Or(err, c.checkFormat(s.format))
 }
 
-func usageError(_ *cli.Context, err error, _ bool) error { return plans.Invalid("%w", err) }
-
-func (s *session) runCommand(c *command) error {
-	s.out.Verbose, s.log.Verbose = s.has("verbose"), s.has("verbose")
-	if format := s.text("output"); format != "text" && format != "json" && !slices.Contains(c.formats, format) {
-		return plans.Invalid("--output takes %s, not %q", strings.Join(append([]string{"text", "json"}, c.formats...), " or "), format)
+func (s *session) runCommand() error {
+	if s.command.plan != nil {
+		return s.propose(s.command.plan)
 	}
-	if c.plan == nil {
-		return c.run(s)
-	}
-	return s.propose(c)
+	return s.command.act(s)
 }
 
 func programVersion() string {
@@ -114,5 +116,3 @@ func programVersion() string {
 	}
 	return version
 }
-
-func programName(path string) string { return filepath.Base(path) }

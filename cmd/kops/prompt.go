@@ -15,8 +15,8 @@ import (
 	"golang.org/x/term"
 )
 
-// survey's own hints take a question past 80 columns, and its apology pushes the reason off the line.
-func init() {
+// shortenHints is needed because survey's own hints take a question past 80 columns, and its apology pushes the reason off the line.
+func shortenHints() {
 	hint := regexp.MustCompile(`\[Use arrows.*\]`)
 	survey.SelectQuestionTemplate = hint.ReplaceAllString(survey.SelectQuestionTemplate, "[type to filter]")
 	survey.MultiSelectQuestionTemplate = hint.ReplaceAllString(survey.MultiSelectQuestionTemplate, "[Space selects, Enter accepts, type to filter]")

@@ -1,130 +1,113 @@
 package main
 
 import (
-	"kops/cmd/kops/screen"
+	"cmp"
+
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/placement"
+	"kops/runbooks"
 	"kops/runbooks/replicas"
 )
 
-var generateCommand = command{
-	path: "reassign generate", summary: "Plan an even placement, with the least copying",
-	about:   "It starts from today's placement, and evens out racks, disks, replicas and leaders together. It changes nothing.",
-	example: "reassign generate --drain 4 --out plan.json",
-	flags: []flagSpec{
-		topicsFlag, excludeFlag,
-		{name: "topics-to-move-json-file", usage: "only the topics in Kafka's topics `FILE`"},
-		{name: "brokers", aliases: []string{"broker-list"}, kind: listFlag, usage: "place replicas only on these broker `IDS`"},
-		{name: "drain", kind: listFlag, usage: "empty these broker `IDS`, and copy nothing else"},
-		{name: "replication-factor", usage: "give each partition `N` replicas"},
-		{name: "max-bytes", usage: "copy at most `SIZE`, where it helps the most"},
-		{name: "leaders-only", kind: switchFlag, usage: "even out leaders, which copies nothing"},
-		{name: "allow-fewer-racks", kind: switchFlag, usage: "plan a drain that weakens the rack spread; executing it needs a waiver"},
-		{name: "throttle", usage: "estimate the time at `RATE` (default: 50MB/s)", env: throttleFlag.env},
-		{name: "out", usage: "save the plan to `FILE`"},
-	},
-	run: generate,
+type generateOptions struct {
+	topicOptions
+	topicsFile, out              *cmdline.Value[string]
+	brokers, drain               *cmdline.Value[[]ops.BrokerID]
+	factor                       *cmdline.Value[int]
+	maxBytes                     *cmdline.Value[int64]
+	leadersOnly, allowFewerRacks *cmdline.Value[bool]
+	throttle                     *cmdline.Value[ops.Rate]
 }
 
-type generated struct {
-	ClusterID string `json:"cluster_id"`
-	plans.Effect
-	FloorBytes int64    `json:"floor_bytes"`
-	Notes      []string `json:"notes"`
-	// Findings is what executing the plan now would meet.
-	Findings []ops.Finding `json:"findings"`
-	File     string        `json:"file,omitempty"`
-	Plan     document      `json:"plan"`
+func declareGenerateOptions(flags *cmdline.Set) generateOptions {
+	return generateOptions{
+		topicOptions:    declareTopicOptions(flags, onlyTheseTopics),
+		topicsFile:      flags.Text("topics-to-move-json-file", "only the topics in Kafka's topics `FILE`"),
+		brokers:         flags.Brokers("brokers", "place replicas only on these broker `IDS`", cmdline.Alias("broker-list")),
+		drain:           flags.Brokers("drain", "empty these broker `IDS`, and copy nothing else"),
+		factor:          flags.Count("replication-factor", "give each partition `N` replicas"),
+		maxBytes:        cmdline.Parsed(flags, "max-bytes", plans.ParseSize, "copy at most `SIZE`, where it helps the most"),
+		leadersOnly:     flags.Switch("leaders-only", "even out leaders, which copies nothing"),
+		allowFewerRacks: flags.Switch("allow-fewer-racks", "plan a drain that weakens the rack spread; executing it needs a waiver"),
+		throttle:        declareThrottle(flags, "estimate the time at `RATE` (default: 50MB/s)"),
+		out:             flags.Text("out", "save the plan to `FILE`", cmdline.Is(cmdline.WritesFile)),
+	}
 }
 
-func generate(s *session) error {
-	reassign := replicas.Reassign{Pace: s.pace(replicas.DefaultThrottle)}
-	snapshot, result, err := s.place()
+func generateCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "reassign generate", Summary: "Plan an even placement, with the least copying",
+		About:   "It starts from today's placement, and evens out racks, disks, replicas and leaders together. It changes nothing.",
+		Example: "reassign generate --drain 4 --out plan.json",
+	})
+	return c.onCluster(declareGenerateOptions(c.Flags).run)
+}
+
+func (o generateOptions) run(s *session) error {
+	throttle, err := o.throttle.GetOr(s.target.Throttle())
 	if err != nil {
 		return err
 	}
-	reassign.Moves = result.Moves
+	snapshot, result, err := o.place(s)
+	if err != nil {
+		return err
+	}
 	text, err := plans.Reassignment{ClusterID: snapshot.ClusterID, Moves: result.Moves}.Encode()
 	if err != nil {
 		return err
 	}
-	path := s.text("out")
-	if path != "" {
-		if err := plans.WriteFile(path, text); err != nil {
+	if o.out.IsSet() {
+		if err := plans.WriteFile(o.out.Get(), text); err != nil {
 			return err
 		}
 	}
-	report := generated{
+	reassign := replicas.Reassign{Pace: replicas.Pace{Throttle: cmp.Or(throttle, replicas.DefaultThrottle)}, Moves: result.Moves}
+	report := view.Generated{
 		ClusterID: snapshot.ClusterID, Effect: plans.EffectOf(snapshot, result.Moves), FloorBytes: result.FloorBytes,
-		Notes: result.Notes, Findings: reassign.Preflight(snapshot), File: path, Plan: text,
+		Notes: result.Notes, Findings: reassign.Preflight(snapshot), File: o.out.Get(), Plan: text,
 	}
-	return show(s, report, func() { s.showGenerated(report, reassign) })
+	return show(s, report, func(p view.Page) { p.ShowGenerated(report, reassign, o.throttle.Text()) })
 }
 
-func (s *session) place() (*ops.Snapshot, placement.Result, error) {
+func (o generateOptions) place(s *session) (snapshot *ops.Snapshot, result placement.Result, err error) {
+	if err := cmp.Or(
+		cmdline.Rule(o.maxBytes.IsSet() && o.maxBytes.Get() == 0, "--max-bytes must be above 0; to copy nothing, use --leaders-only"),
+		cmdline.Exclusive(o.topics, o.topicsFile),
+	); err != nil {
+		return nil, result, err
+	}
+	include := o.topics.Get()
+	if o.topicsFile.IsSet() {
+		if include, err = plans.ReadTopicsToMove(o.topicsFile.Get()); err != nil {
+			return nil, result, plans.Invalid("--%s: %w", o.topicsFile.Name(), err)
+		}
+	}
+	scope := ops.Scope{Parts: ops.PartHealth &^ ops.PartQuorum}
+	if !cmdline.AnySet(o.topics, o.topicsFile) {
+		scope.Reach = ops.EveryTopic
+	}
+	if snapshot, err = s.observeMoves(scope); err != nil {
+		return nil, result, err
+	}
 	request := placement.Request{
-		Brokers: s.brokers("brokers"), Drain: s.brokers("drain"), ReplicationFactor: s.count("replication-factor"),
-		MaxBytes: parsed(&s.options, "max-bytes", plans.ParseSize), LeadersOnly: s.has("leaders-only"), AllowFewerRacks: s.has("allow-fewer-racks"),
+		Brokers: o.brokers.Get(), Drain: o.drain.Get(), ReplicationFactor: o.factor.Get(),
+		MaxBytes: o.maxBytes.Get(), LeadersOnly: o.leadersOnly.Get(), AllowFewerRacks: o.allowFewerRacks.Get(),
 	}
-	if s.has("max-bytes") && request.MaxBytes == 0 {
-		s.failf("--max-bytes must be above 0; to copy nothing, use --leaders-only")
-	}
-	s.exclusive("topics", "topics-to-move-json-file")
-	include := s.names("topics")
-	if s.has("topics-to-move-json-file") {
-		include = parsed(&s.options, "topics-to-move-json-file", plans.ReadTopicsToMove)
-	}
-	snapshot, err := s.observe(ops.Scope{Parts: ops.PartHealth &^ ops.PartQuorum})
-	if err != nil {
-		return nil, placement.Result{}, err
-	}
-	// Without these, a plan would start from a replica list that is only temporary.
-	if unseen := ops.Unchecked(snapshot, ops.PartMoves); len(unseen) > 0 {
-		return nil, placement.Result{}, refusedError{unseen}
-	}
-	if request.Topics, err = plans.SelectTopics(snapshot, include, s.names("exclude")); err != nil {
-		return nil, placement.Result{}, err
+	if request.Topics, err = plans.SelectTopics(snapshot, include, o.exclude.Get()); err != nil {
+		return nil, result, err
 	}
 	result, refusals, err := replicas.Place(snapshot, request)
-	if len(refusals) > 0 {
-		err = refusedError{refusals}
-	}
-	return snapshot, result, err
+	return snapshot, result, cmp.Or(runbooks.Refusal(refusals...), err)
 }
 
-func (s *session) showGenerated(report generated, reassign replicas.Reassign) {
-	if len(reassign.Moves) == 0 {
-		s.out.Wrapf("%s Nothing to move on %s.", screen.Tick, s.connection.name())
-	} else {
-		s.out.Wrapf("%s on %s", screen.Bold.Of("A plan for "+ops.Count(len(reassign.Moves), "partition")), s.connection.name())
-		s.out.Blank()
-		s.showMoves(reassign, report.Effect, report.FloorBytes)
+// observeMoves refuses to plan without the moves in progress, since a replica list may then be only temporary.
+func (s *session) observeMoves(scope ops.Scope) (*ops.Snapshot, error) {
+	snapshot, err := s.observe(scope)
+	if err != nil {
+		return nil, err
 	}
-	s.showNotes(report.Notes)
-	if len(report.Findings) > 0 {
-		s.out.Blank()
-		s.out.Linef("Executing it now would meet:")
-		s.out.Findings(report.Findings)
-	}
-	if len(reassign.Moves) == 0 {
-		return
-	}
-	s.out.Blank()
-	if report.File == "" {
-		s.out.Linef("Nothing was changed. Add --out FILE to save the plan.")
-		return
-	}
-	next := []string{"reassign", "execute", "--plan", report.File}
-	if s.has("throttle") {
-		next = append(next, "--throttle", s.text("throttle"))
-	}
-	s.out.Linef("The plan is in %s. Next:", report.File)
-	s.out.Linef("  %s", s.suggest(next...))
-}
-
-func (s *session) showNotes(notes []string) {
-	for _, note := range notes {
-		s.out.Wrapf("  Note: %s", note)
-	}
+	return snapshot, runbooks.Refusal(ops.Unchecked(snapshot, ops.PartMoves)...)
 }

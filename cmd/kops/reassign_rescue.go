@@ -1,150 +1,112 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks/engine"
 	"kops/runbooks/replicas"
 )
 
-var cancelCommand = command{
-	path: "reassign cancel", summary: "Stop moves in progress, and restore their replica order",
-	about:   "It needs no lock. A run that is driving the moves notices, restores its throttles and stops.",
-	example: "reassign cancel --topics orders --execute",
-	flags:   []flagSpec{planFlag, topicsFlag, excludeFlag, preserveThrottlesFlag},
-	plan:    planCancel,
+// declarePreserveThrottles accepts Kafka's name for what verify and cancel always do here.
+func declarePreserveThrottles(flags *cmdline.Set) {
+	flags.Switch("preserve-throttles", "", cmdline.Hidden())
 }
 
-var throttleCommand = command{
-	path: "reassign throttle", summary: "Change the rate of the moves in progress, or clear throttles",
-	about:   "It needs no lock. A run that is driving the moves takes the new rate as its own.",
-	example: "reassign throttle --rate 200MB/s --execute",
-	flags: []flagSpec{
-		{name: "rate", aliases: []string{"throttle"}, usage: "the new `RATE` for each broker, such as 200MB/s, or none"},
-		{name: "clear", kind: switchFlag, usage: "remove throttles that are left over"},
-		{name: "brokers", aliases: []string{"broker"}, kind: listFlag, usage: "with --clear, only those of these broker `IDS`"},
-		{name: "topics", aliases: []string{"topic"}, kind: listFlag, usage: "with --clear, only those of these `TOPICS`"},
-	},
-	plan: planThrottle,
+type cancelOptions struct {
+	file *cmdline.Value[string]
+	topicOptions
 }
 
-// preserveThrottlesFlag is Kafka's name for what verify and cancel always do here.
-var preserveThrottlesFlag = flagSpec{name: "preserve-throttles", kind: switchFlag, hidden: true}
-
-func init() {
-	describe(func(s *session, cancel replicas.Cancel, p *proposal) {
-		p.preview = func() { s.showCancels(cancel) }
-		p.after = func(*engine.Run, engine.Ending) error { return s.remindOfThrottles() }
+func cancelCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "reassign cancel", Summary: "Stop moves in progress, and restore their replica order",
+		About:   "It needs no lock. A run that is driving the moves notices, restores its throttles and stops.",
+		Example: "reassign cancel --topics orders --execute",
 	})
-	describe(func(s *session, throttle replicas.Throttle, p *proposal) {
-		if len(throttle.Changes) > 0 {
-			p.preview = func() { s.showActions(ops.Batch(throttle.Changes)) }
-		}
-	})
+	o := cancelOptions{declarePlan(c.Flags), declareTopicOptions(c.Flags, onlyTheseTopics)}
+	declarePreserveThrottles(c.Flags)
+	return c.changing(o.plan, dryRunFirst)
 }
 
-func planCancel(s *session) (*proposal, error) {
+func (o cancelOptions) plan(s *session) (*proposal, error) {
 	var plan plans.Reassignment
-	var err error
-	if s.has("plan") {
-		if plan, err = s.readPlan(); err != nil {
+	if o.file.IsSet() {
+		var err error
+		if plan, err = readPlan(o.file); err != nil {
 			return nil, err
 		}
 	}
-	snapshot, err := s.observe(replicas.CancelScope)
+	scope := replicas.CancelScope
+	if cmdline.AnySet(o.file, o.topics) {
+		scope.Reach = ops.VisibleTopics
+	}
+	snapshot, err := s.observeMoves(scope)
 	if err != nil {
 		return nil, err
 	}
-	if unseen := ops.Unchecked(snapshot, ops.PartMoves); len(unseen) > 0 {
-		return nil, refusedError{unseen}
-	}
-	topics, err := s.selectTopics(snapshot)
+	selected, err := o.selectIn(snapshot)
 	if err != nil {
 		return nil, err
 	}
 	planned := ops.NewJob(plan.Moves)
 	moving := slices.DeleteFunc(ops.MovesInProgress(snapshot), func(move ops.Move) bool {
-		_, selected := slices.BinarySearch(topics, move.Topic)
-		return !selected || (s.has("plan") && !planned.Owns(move.TopicPartition, move.Lookup(snapshot)))
+		_, isSelected := slices.BinarySearch(selected, move.Topic)
+		return !isSelected || (o.file.IsSet() && !planned.Owns(move.TopicPartition, move.Lookup(snapshot)))
 	})
-	cancel := replicas.PlanCancel(snapshot, moving, append(plan.Moves, s.openRunsMoves()...))
-	return &proposal{procedure: cancel, snapshot: snapshot, clusterID: plan.ClusterID}, nil
+	p := proposalOf(replicas.PlanCancel(snapshot, moving, append(plan.Moves, s.operator.UnfinishedMoves()...)), snapshot)
+	p.ClusterID = plan.ClusterID
+	return p, nil
 }
 
-// openRunsMoves returns the moves of this cluster's unfinished runs. A rescue
-// must not depend on journals, so those that cannot be read are passed over.
-func (s *session) openRunsMoves() []ops.Move {
-	store, _ := s.store()
-	runs, _ := store.List()
-	var moves []ops.Move
-	for _, summary := range runs {
-		if summary.Target != s.connection.target || summary.State.IsClosed() {
-			continue
-		}
-		if run, err := store.Read(summary.ID); err == nil {
-			moves = append(moves, replicas.AttemptedMoves(run.History())...)
-		}
-	}
-	return moves
+type throttleOptions struct {
+	rate    *cmdline.Value[ops.Rate]
+	clear   *cmdline.Value[bool]
+	brokers *cmdline.Value[[]ops.BrokerID]
+	topics  *cmdline.Value[[]string]
 }
 
-func (s *session) showCancels(cancel replicas.Cancel) {
-	if len(cancel.Moves) == 0 {
-		s.out.Linef("  None of these partitions is moving.")
-		return
+func throttleCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "reassign throttle", Summary: "Change the rate of the moves in progress, or clear throttles",
+		About:   "It needs no lock. A run that is driving the moves takes the new rate as its own.",
+		Example: "reassign throttle --rate 200MB/s --execute",
+	})
+	o := throttleOptions{
+		rate:    cmdline.Parsed(c.Flags, "rate", plans.ParseRate, "the new `RATE` for each broker, such as 200MB/s, or none", cmdline.Alias("throttle")),
+		clear:   c.Flags.Switch("clear", "remove throttles that are left over"),
+		brokers: c.Flags.Brokers("brokers", "with --clear, only those of these broker `IDS`", cmdline.Alias("broker")),
+		topics:  declareTopics(c.Flags, "with --clear, only those of these `TOPICS`"),
 	}
-	table, shown := screen.NewTable("PARTITION", "MOVING TO", "GOES BACK TO"), s.out.Shown(len(cancel.Moves), rowsShown)
-	for _, move := range cancel.Moves[:shown] {
-		table.Row(move.TopicPartition, move.Destination(), ops.JoinBrokers(move.From))
-	}
-	s.out.Table(table)
-	s.out.More("  ", len(cancel.Moves)-shown)
+	return c.changing(o.plan, dryRunFirst)
 }
 
-func (s *session) remindOfThrottles() error {
-	snapshot, err := s.observe(replicas.ThrottleScope)
-	if err == nil && snapshot.Lock == nil && len(ops.MovesInProgress(snapshot)) == 0 && len(ops.Throttles(snapshot)) > 0 {
-		s.log.Wrapf("Throttles are still set. If a kops run set them, runs abort puts back what was there before; otherwise use reassign throttle --clear.")
+func (o throttleOptions) plan(s *session) (*proposal, error) {
+	if err := cmp.Or(
+		cmdline.Require(o.rate, o.clear),
+		cmdline.Exclusive(o.rate, o.clear), cmdline.Exclusive(o.rate, o.brokers), cmdline.Exclusive(o.rate, o.topics),
+	); err != nil {
+		return nil, err
 	}
-	return nil // the cancel itself is done, whether or not this read worked
-}
-
-func planThrottle(s *session) (*proposal, error) {
-	s.require("rate", "clear")
-	for _, onlyForClear := range []string{"clear", "brokers", "topics"} {
-		s.exclusive("rate", onlyForClear)
+	reach := replicas.Throttle{Rate: o.rate.Get()}.Reach()
+	if !cmdline.AnySet(o.rate, o.brokers, o.topics) {
+		reach = ops.EveryTopic
 	}
-	rate, brokers := parsed(&s.options, "rate", plans.ParseRate), s.brokers("brokers")
-	snapshot, err := s.observe(replicas.ThrottleScope)
+	snapshot, err := s.observeMoves(replicas.ThrottleScope.Reaching(reach))
 	if err != nil {
 		return nil, err
 	}
-	if unseen := ops.Unchecked(snapshot, ops.PartMoves); len(unseen) > 0 {
-		return nil, refusedError{unseen}
+	if o.rate.IsSet() {
+		throttle, err := replicas.PlanRate(snapshot, o.rate.Get())
+		return proposalOf(throttle, snapshot), err
 	}
-	if rate != 0 {
-		throttle, err := replicas.PlanRate(snapshot, rate)
-		return &proposal{procedure: throttle, snapshot: snapshot}, err
-	}
-	var topics []string
-	if s.has("topics") {
-		if topics, err = s.selectTopics(snapshot); err != nil {
+	var selected []string
+	if o.topics.IsSet() {
+		if selected, err = plans.SelectTopics(snapshot, o.topics.Get(), nil); err != nil {
 			return nil, err
 		}
 	}
-	return &proposal{procedure: replicas.PlanClear(snapshot, brokers, topics), snapshot: snapshot}, plans.CheckBrokers(snapshot, brokers)
-}
-
-// rowsShown is how much of a long table is shown without --verbose.
-const rowsShown = 15
-
-func (s *session) showActions(actions []ops.Action) {
-	shown := s.out.Shown(len(actions), rowsShown)
-	for _, action := range actions[:shown] {
-		s.out.Wrapf("  %s", action)
-	}
-	s.out.More("  ", len(actions)-shown)
+	return proposalOf(replicas.PlanClear(snapshot, o.brokers.Get(), selected), snapshot), plans.CheckBrokers(snapshot, o.brokers.Get())
 }

@@ -26,12 +26,13 @@ func (c *trailing) Observe(ctx context.Context, scope ops.Scope) (*ops.Snapshot,
 func TestVerifyIsNotFooledByMetadataThatTrails(t *testing.T) {
 	plan := plans.Reassignment{Moves: []ops.Move{{TopicPartition: ops.TopicPartition{Topic: "clicks"}, From: []ops.BrokerID{1, 3}, To: []ops.BrokerID{1, 2}}}}
 	for staleReads, want := range map[int]plans.Verdict{1: plans.Complete, 2: plans.Differs} {
-		simulation, err := openSimulation("testdata/cluster.json")
+		s := sessionFor(t, "reassign verify")
+		operator, err := s.connect()
 		if err != nil {
 			t.Fatal(err)
 		}
-		simulation.cluster = &trailing{simulation.cluster, staleReads}
-		if got, err := sessionOn(t, simulation).followPlan(plan); err != nil || got.Verdict != want {
+		operator.Cluster = &trailing{operator.Cluster, staleReads}
+		if got, err := s.followPlan(plan, false); err != nil || got.Verdict != want {
 			t.Errorf("after %d stale reads: %+v, %v", staleReads, got, err)
 		}
 	}

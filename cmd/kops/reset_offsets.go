@@ -1,98 +1,135 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/screen"
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/offsets"
+	"kops/runbooks"
 	"kops/runbooks/groups"
 )
 
-func init() {
-	register(command{
-		path: "reset-offsets", summary: "Move consumer groups to replay or skip records",
-		about:   "The group must be inactive. What is committed is what was previewed, and runs undo restores the old offsets.",
-		example: "reset-offsets --group billing --topic orders --by-duration 2h",
-		flags:   slices.Concat(resetFlags, inCategory("Where to (choose one):", resetModeFlags...)),
-		plan:    planReset,
+type resetOptions struct {
+	groups                            *cmdline.Value[[]string]
+	topics                            *cmdline.Value[[]offsets.TopicChoice]
+	allGroups, allTopics, createGroup *cmdline.Value[bool]
+	waitInactive, quietPeriod         *cmdline.Value[time.Duration]
+	export                            *cmdline.Value[bool]
+	exportFor                         *cmdline.Value[offsets.Audience]
+	resetModes
+}
+
+// resetModes holds a flag for each offsets.Mode, under the mode's name.
+type resetModes struct {
+	toEarliest, toLatest, toCurrent    *cmdline.Value[bool]
+	toOffset, shiftBy                  *cmdline.Value[int64]
+	toDatetime                         *cmdline.Value[time.Time]
+	byDuration                         *cmdline.Value[time.Duration]
+	fromFile, toGroup, fromCheckpoints *cmdline.Value[string]
+}
+
+func resetOffsetsCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "reset-offsets", Summary: "Move consumer groups to replay or skip records",
+		About:   "The group must be inactive. What is committed is what was previewed, and runs undo restores the old offsets.",
+		Example: "reset-offsets --group billing --topic orders --by-duration 2h",
 	})
-}
-
-var resetFlags = []flagSpec{
-	{name: "group", kind: listFlag, usage: "reset the group `NAME`"},
-	{name: "all-groups", kind: switchFlag, usage: "reset every consumer group"},
-	{name: "topic", kind: listFlag, usage: "in `TOPIC`, a glob, or TOPIC:0,1"},
-	{name: "all-topics", kind: switchFlag, usage: "wherever the group has a commit"},
-	{name: "create-group", kind: switchFlag, usage: "allow a group that does not exist yet"},
-	{name: "wait-inactive", usage: "first wait up to `TIME` for members to leave"},
-	{name: "quiet-period", usage: "watch `TIME` for other commits", fallback: groups.DefaultQuietPeriod.String()},
-	{name: "export", kind: switchFlag, usage: "write the new offsets as CSV"},
-	{name: "export-for", usage: "write names like =x for `READER`: kafka or spreadsheet"},
+	flags := c.Flags
+	o := resetOptions{
+		groups:       flags.Repeated("group", "reset the group `NAME`"),
+		allGroups:    flags.Switch("all-groups", "reset every consumer group"),
+		topics:       cmdline.ParsedList(flags, "topic", offsets.ParseTopics, "in `TOPIC`, a glob, or TOPIC:0,1", cmdline.Is(cmdline.NamesTopics)),
+		allTopics:    flags.Switch("all-topics", "wherever the group has a commit"),
+		createGroup:  flags.Switch("create-group", "allow a group that does not exist yet"),
+		waitInactive: flags.Duration("wait-inactive", "first wait up to `TIME` for members to leave"),
+		quietPeriod:  flags.Duration("quiet-period", "watch `TIME` for other commits", cmdline.Default(groups.DefaultQuietPeriod.String())),
+		export:       flags.Switch("export", "write the new offsets as CSV"),
+		exportFor:    cmdline.Parsed(flags, "export-for", offsets.ParseAudience, "write names like =x for `READER`: kafka or spreadsheet"),
+	}
 	// Kafka's tool needs this word, so pasted command lines have it.
-	{name: "reset-offsets", kind: switchFlag, hidden: true},
+	flags.Switch("reset-offsets", "", cmdline.Hidden())
+	flags.Under("Where to (choose one):")
+	o.resetModes = resetModes{
+		toEarliest:      flags.Switch(string(offsets.ToEarliest), "the start of the log"),
+		toLatest:        flags.Switch(string(offsets.ToLatest), "the end of the log"),
+		toOffset:        cmdline.Parsed(flags, string(offsets.ToOffset), plans.ParseNumber, "this `OFFSET`"),
+		shiftBy:         cmdline.Parsed(flags, string(offsets.ShiftBy), plans.ParseNumber, "`N` offsets on, or back if negative"),
+		toDatetime:      cmdline.Parsed(flags, string(offsets.ToDatetime), plans.ParseTime, "the first record from `TIME`; UTC by default"),
+		byDuration:      flags.Duration(string(offsets.ByDuration), "the first record from `TIME` ago, such as 90m"),
+		toCurrent:       flags.Switch(string(offsets.ToCurrent), "where it is; with --export, a backup"),
+		fromFile:        flags.Text(string(offsets.FromFile), "the offsets in a CSV `FILE`"),
+		toGroup:         flags.Text(string(offsets.ToGroup), "the position of the group `OTHER`"),
+		fromCheckpoints: flags.Text(string(offsets.FromCheckpoints), "MirrorMaker 2's checkpoints from `SOURCE`"),
+	}
+	isIncomplete := func() bool { return o.lacksGroup() || o.mode() == "" || o.lacksTopics() }
+	return c.changing(o.plan, dryRunFirst).guidedBy(unlessScripted(isIncomplete), o.walk)
 }
 
-var resetModeFlags = []flagSpec{
-	{name: string(offsets.ToEarliest), kind: switchFlag, usage: "the start of the log"},
-	{name: string(offsets.ToLatest), kind: switchFlag, usage: "the end of the log"},
-	{name: string(offsets.ToOffset), usage: "this `OFFSET`"},
-	{name: string(offsets.ShiftBy), usage: "`N` offsets on, or back if negative"},
-	{name: string(offsets.ToDatetime), usage: "the first record from `TIME`; UTC by default"},
-	{name: string(offsets.ByDuration), usage: "the first record from `TIME` ago, such as 90m"},
-	{name: string(offsets.ToCurrent), kind: switchFlag, usage: "where it is; with --export, a backup"},
-	{name: string(offsets.FromFile), usage: "the offsets in a CSV `FILE`"},
-	{name: string(offsets.ToGroup), usage: "the position of the group `OTHER`"},
-	{name: string(offsets.FromCheckpoints), usage: "MirrorMaker 2's checkpoints from `SOURCE`"},
+func (m resetModes) all() []cmdline.Any {
+	return []cmdline.Any{m.toEarliest, m.toLatest, m.toOffset, m.shiftBy, m.toDatetime, m.byDuration, m.toCurrent, m.fromFile, m.toGroup, m.fromCheckpoints}
 }
 
-func (s *session) resetRequest() offsets.Request {
-	request := offsets.Request{Groups: slices.Compact(slices.Sorted(slices.Values(s.given["group"]))), CreateGroup: s.has("create-group")}
-	var modes []string
-	for _, flag := range resetModeFlags {
-		if modes = append(modes, flag.name); s.has(flag.name) {
-			request.Mode = offsets.Mode(flag.name)
+// mode returns "" if none is given.
+func (m resetModes) mode() offsets.Mode {
+	for _, flag := range m.all() {
+		if flag.IsSet() {
+			return offsets.Mode(flag.Name())
 		}
 	}
-	s.require("group", "all-groups", string(offsets.FromFile))
-	s.require(modes...)
-	s.exclusive(modes...)
-	s.exclusive("group", "all-groups")
-	s.exclusive("topic", "all-topics")
-	switch mode := string(request.Mode); request.Mode {
-	case offsets.ToOffset, offsets.ShiftBy:
-		request.Number = parsed(&s.options, mode, offsets.ParseNumber)
-	case offsets.ToDatetime:
-		request.Time = parsed(&s.options, mode, plans.ParseTime)
-	case offsets.ByDuration:
-		request.Ago = s.duration(mode)
-	default:
-		request.Source = s.text(mode)
-	}
-	if !request.Mode.IsListed() {
-		s.require("topic", "all-topics")
-	}
-	var err error
-	if request.Topics, err = offsets.ParseTopics(s.given["topic"]); err != nil {
-		s.failf("--topic: %w", err)
-	}
-	return request
+	return ""
 }
 
-func (s *session) resetPlanner() (planner groups.ResetPlanner, err error) {
-	told := ""
-	planner = groups.ResetPlanner{
-		Request: s.resetRequest(), QuietPeriod: s.duration("quiet-period"), WaitInactive: s.duration("wait-inactive"), Observe: s.observe,
-		Waiting: func(active []string) {
-			if names := ops.Some(active); names != told {
-				told = names
-				s.log.Wrapf("Waiting up to %s for the consumers of %s to stop.", s.text("wait-inactive"), names)
-			}
-		},
+func (o resetOptions) lacksGroup() bool { return !cmdline.AnySet(o.groups, o.allGroups, o.fromFile) }
+
+func (o resetOptions) lacksTopics() bool {
+	return !o.mode().IsListed() && !cmdline.AnySet(o.topics, o.allTopics)
+}
+
+func (o resetOptions) exports() bool { return cmdline.AnySet(o.export, o.exportFor) }
+
+func (o resetOptions) check(s *session) error {
+	err := cmp.Or(
+		cmdline.Rule(o.exports() && s.wantsJSON(), "--export writes CSV, so it cannot be used with --output json"),
+		cmdline.Require(o.groups, o.allGroups, o.fromFile),
+		cmdline.Require(o.all()...),
+		cmdline.Exclusive(o.all()...),
+		cmdline.Exclusive(o.groups, o.allGroups),
+		cmdline.Exclusive(o.topics, o.allTopics),
+	)
+	if err == nil && o.lacksTopics() {
+		return cmdline.Require(o.topics, o.allTopics)
 	}
-	if planner.Mode == offsets.FromFile && s.mistake == nil {
+	return err
+}
+
+// request takes its values from every mode's flag, since all but one are zero.
+func (o resetOptions) request() offsets.Request {
+	return offsets.Request{
+		Groups: slices.Compact(slices.Sorted(slices.Values(o.groups.Get()))), CreateGroup: o.createGroup.Get(), Topics: o.topics.Get(),
+		Mode: o.mode(), Number: cmp.Or(o.toOffset.Get(), o.shiftBy.Get()), Time: o.toDatetime.Get(), Ago: o.byDuration.Get(),
+		Source: cmp.Or(o.fromFile.Get(), o.toGroup.Get(), o.fromCheckpoints.Get()),
+	}
+}
+
+func (o resetOptions) planner(s *session) (groups.ResetPlanner, error) {
+	planner := groups.ResetPlanner{Request: o.request(), QuietPeriod: o.quietPeriod.Get(), WaitInactive: o.waitInactive.Get(), Observe: s.observe}
+	if o.allTopics.Get() {
+		planner.Observe = s.observeWith(ops.EveryTopic)
+	}
+	told := ""
+	planner.Waiting = func(active []string) {
+		if names := ops.Some(active); names != told {
+			told = names
+			s.log.Wrapf("Waiting up to %s for the consumers of %s to stop.", o.waitInactive.Text(), names)
+		}
+	}
+	if o.fromFile.IsSet() {
 		text, err := plans.ReadText(planner.Source, plans.MaxDataBytes)
 		if err != nil {
 			return planner, err
@@ -101,38 +138,37 @@ func (s *session) resetPlanner() (planner groups.ResetPlanner, err error) {
 			return planner, err
 		}
 	}
-	planner.Cluster, err = s.cluster()
+	operator, err := s.connect()
+	if err == nil {
+		planner.Cluster = operator.Cluster
+	}
 	return planner, err
 }
 
-func planReset(s *session) (*proposal, error) {
-	audience, exports, results := parsed(&s.options, "export-for", offsets.ParseAudience), s.has("export") || s.has("export-for"), s.out
-	if exports && s.wantsJSON() {
-		s.failf("--export writes CSV, so it cannot be used with --output json")
-	} else if exports {
+func (o resetOptions) plan(s *session) (*proposal, error) {
+	if err := o.check(s); err != nil {
+		return nil, err
+	}
+	results := s.out
+	if o.exports() {
 		s.out = s.log // standard output is for the CSV alone
 	}
-	planner, err := s.resetPlanner()
+	planner, err := o.planner(s)
 	if err != nil {
 		return nil, err
 	}
 	planned, err := planner.Plan(s.ctx)
+	if err := cmp.Or(err, runbooks.Refusal(planned.Refusals...)); err != nil {
+		return nil, err
+	}
+	if !o.exports() {
+		return proposalOf(planned.Reset, planned.Snapshot), nil
+	}
+	text, err := offsets.EncodeCSV(planned.Reset.Plan, len(planner.Groups) == 1, o.exportFor.Get())
 	if err != nil {
 		return nil, err
 	}
-	if planned.Refusals != nil {
-		return nil, refusedError{planned.Refusals}
-	}
-	if exports {
-		text, err := offsets.EncodeCSV(planned.Reset.Plan, len(planner.Groups) == 1, audience)
-		if err == nil {
-			err = s.writeCSV(results, text)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return &proposal{procedure: planned.Reset, snapshot: planned.Snapshot}, nil
+	return proposalOf(planned.Reset, planned.Snapshot), s.writeCSV(results, text)
 }
 
 // writeCSV gives a file or a pipe the names byte for byte, and escapes them only for a terminal.

@@ -1,18 +1,20 @@
 package main
 
 import (
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
 )
 
-func init() {
-	register(command{
-		path: "snapshot", summary: "Write the cluster to a file, to practise on with --sim",
-		about:   "The file holds placement, sizes, settings and group offsets, and no records or secrets.",
-		example: "snapshot --bootstrap-server kafka-1:9092 --out prod.json",
-		flags:   []flagSpec{{name: "out", usage: "write to `FILE` instead of standard output"}},
-		run:     takeSnapshot,
+func snapshotCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "snapshot", Summary: "Write the cluster to a file, to practise on with --sim",
+		About:   "The file holds placement, sizes, settings and group offsets, and no records or secrets.",
+		Example: "snapshot --bootstrap-server kafka-1:9092 --out prod.json",
 	})
+	out := c.Flags.Text("out", "write to `FILE` instead of standard output", cmdline.Is(cmdline.WritesFile))
+	return c.onCluster(func(s *session) error { return takeSnapshot(s, out.Get()) })
 }
 
 type savedSnapshot struct {
@@ -20,8 +22,19 @@ type savedSnapshot struct {
 	Findings []ops.Finding `json:"findings"`
 }
 
-func takeSnapshot(s *session) error {
-	snapshot, err := s.observe(wholeCluster)
+// snapshotParts is all that a snapshot file of a real cluster holds.
+const snapshotParts = ops.PartHealth | ops.PartControllers | ops.PartOffsets | ops.PartGroups
+
+func takeSnapshot(s *session, path string) error {
+	operator, err := s.connect()
+	if err != nil {
+		return err
+	}
+	scope := ops.Scope{Parts: snapshotParts, AllSettings: true, Reach: ops.EveryTopic}
+	if operator.IsSimulated() {
+		scope.Parts |= ops.PartWriteRates // a file may give them, at no cost
+	}
+	snapshot, err := s.observe(scope)
 	if err != nil {
 		return err
 	}
@@ -29,16 +42,15 @@ func takeSnapshot(s *session) error {
 	if err != nil {
 		return err
 	}
-	gaps := ops.AllAt(ops.Warn, ops.Unchecked(snapshot, wholeCluster.Parts))
+	gaps := ops.AllAt(ops.Warn, ops.Unchecked(snapshot, snapshotParts))
 	s.log.Findings(gaps)
-	path := s.text("out")
 	if path == "" {
 		return s.spool.Write(s.streams.out, text)
 	}
 	if err := plans.WriteFile(path, text); err != nil {
 		return err
 	}
-	return show(s, savedSnapshot{path, gaps}, func() {
-		s.out.Wrapf("Saved %s to %s. To practise on it, pass --sim %s.", s.connection.name(), path, path)
+	return show(s, savedSnapshot{path, gaps}, func(p view.Page) {
+		p.Wrapf("Saved %s to %s. To practise on it, pass --sim %s.", p.Cluster, path, path)
 	})
 }

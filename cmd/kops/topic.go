@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
 	"kops/plans/keys"
@@ -13,65 +13,11 @@ import (
 	"kops/runbooks/topics"
 )
 
-var (
-	oneTopicFlag  = flagSpec{name: "topic", usage: "the `TOPIC`"}
-	keySampleFlag = flagSpec{name: "sample", usage: "sample at most `N` recent records", fallback: fmt.Sprint(keys.DefaultRecords)}
-)
-
-func init() {
-	register(designTopicCommand, command{
-		path: "topic create", summary: "Create a topic",
-		about:   "With three brokers, the default is replication factor 3 and min ISR 2. A topic that already exists as asked is left alone.",
-		example: "topic create --topic orders --partitions 24 --set retention.ms=345600000 --execute",
-		flags: []flagSpec{
-			oneTopicFlag,
-			{name: "partitions", usage: "give it `N` partitions"},
-			{name: "replication-factor", usage: "keep `N` copies of each"},
-			{name: "set", kind: listFlag, usage: "give it a setting, as `KEY=VALUE`"},
-		},
-		plan: planCreateTopic,
-	}, describeTopicCommand, command{
-		path: "topic add-partitions", summary: "Raise a topic's partition count, for good",
-		about:   "It samples the topic's keys, and refuses to move them unless that is waived.",
-		example: "topic add-partitions --topic orders --to 48",
-		flags:   []flagSpec{oneTopicFlag, {name: "to", aliases: []string{"partitions"}, usage: "the new total of `N` partitions"}, keySampleFlag},
-		plan:    planAddPartitions,
-	})
-	describe(func(s *session, plan topics.NewTopic, p *proposal) {
-		p.preview = func() { s.showNewTopic(plan.Create) }
-	})
-	describe(func(s *session, plan topics.GrowTopic, p *proposal) {
-		p.preview = func() { s.showNewPartitions(plan) }
-		p.details = func() document { return documentOf(keyDocumentOf(plan.Sample)) }
-	})
-}
-
-func (s *session) partitionCount(flag string) int {
-	s.require(flag)
-	count := s.count(flag)
-	if count > plans.MaxPartitions {
-		s.failf("--%s: %d is over the limit of %d partitions", flag, count, plans.MaxPartitions)
-	}
-	return count
-}
-
 func parseTopicName(name string) (string, error) { return name, ops.CheckTopicName(name) }
 
-// observeTopic reads the topic that --topic names.
-func (s *session) observeTopic(parts ops.Part) (*ops.Snapshot, *ops.Topic, error) {
-	s.require("topic")
-	name := s.text("topic")
-	snapshot, err := s.observe(ops.Scope{Parts: parts, Topics: []string{name}, AllSettings: true})
-	if err == nil && snapshot.Topic(name) == nil {
-		// Only a wider read knows which name may have been meant.
-		if snapshot, err = s.observe(ops.Scope{}); err == nil {
-			err = plans.UnknownTopic(snapshot, name)
-		}
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return snapshot.About(name), snapshot.Topic(name), nil
+func parsePartitionCount(text string) (int, error) {
+	count, err := plans.ParseCount(text)
+	return count, cmp.Or(err, cmdline.Rule(count > plans.MaxPartitions, "%d is over the limit of %d partitions", count, plans.MaxPartitions))
 }
 
 // parseTopicConfigs reads settings as config set does.
@@ -92,48 +38,104 @@ func parseTopicConfigs(words []string) (ops.Configs, error) {
 	return configs, nil
 }
 
-func planCreateTopic(s *session) (*proposal, error) {
-	s.require("topic")
-	create := ops.CreateTopic{
-		Topic: parsed(&s.options, "topic", parseTopicName), Partitions: s.partitionCount("partitions"), Factor: s.count("replication-factor"),
+type createTopicOptions struct {
+	name               *cmdline.Value[string]
+	partitions, factor *cmdline.Value[int]
+	configs            *cmdline.Value[ops.Configs]
+}
+
+func createTopicCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "topic create", Summary: "Create a topic",
+		About:   "With three brokers, the default is replication factor 3 and min ISR 2. A topic that already exists as asked is left alone.",
+		Example: "topic create --topic orders --partitions 24 --set retention.ms=345600000 --execute",
+	})
+	o := createTopicOptions{
+		name:       cmdline.Parsed(c.Flags, "topic", parseTopicName, "the `TOPIC`", cmdline.Is(cmdline.NamesTopics)),
+		partitions: cmdline.Parsed(c.Flags, "partitions", parsePartitionCount, "give it `N` partitions"),
+		factor:     c.Flags.Count("replication-factor", "keep `N` copies of each"),
+		configs:    cmdline.ParsedList(c.Flags, "set", parseTopicConfigs, "give it a setting, as `KEY=VALUE`"),
 	}
-	var err error
-	if create.Configs, err = parseTopicConfigs(s.given["set"]); err != nil {
-		s.failf("--set: %w", err)
+	return c.changing(o.plan, dryRunFirst)
+}
+
+func (o createTopicOptions) plan(s *session) (*proposal, error) {
+	if err := cmp.Or(cmdline.Require(o.name), cmdline.Require(o.partitions)); err != nil {
+		return nil, err
 	}
 	snapshot, err := s.observe(topics.NewTopicScope)
 	if err != nil {
 		return nil, err
 	}
-	return &proposal{procedure: topics.PlanTopic(snapshot, create)}, nil
+	create := ops.CreateTopic{Topic: o.name.Get(), Partitions: o.partitions.Get(), Factor: o.factor.Get(), Configs: o.configs.Get()}
+	return proposalOf(topics.PlanTopic(snapshot, create), nil), nil
 }
 
-func (s *session) showNewTopic(create ops.CreateTopic) {
-	s.out.Linef("  %s, replication factor %d", ops.Count(create.Partitions, "partition"), create.Factor)
-	for _, key := range slices.Sorted(maps.Keys(create.Configs)) {
-		s.out.Wrapf("  %s=%s", key, create.Configs[key])
+func declareKeySample(flags *cmdline.Set) *cmdline.Value[int] {
+	return flags.Count("sample", "sample at most `N` recent records", cmdline.Default(fmt.Sprint(keys.DefaultRecords)))
+}
+
+type describeTopicOptions struct {
+	name   *cmdline.Value[string]
+	keys   *cmdline.Value[bool]
+	sample *cmdline.Value[int]
+}
+
+func describeTopicCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "topic describe", Summary: "Show a topic's partitions, their skew and the hottest keys", Example: "topic describe --topic orders --keys",
+	})
+	o := describeTopicOptions{
+		name:   declareOneTopic(c.Flags, "the `TOPIC`"),
+		keys:   c.Flags.Switch("keys", "sample recent records for the hottest keys"),
+		sample: declareKeySample(c.Flags),
 	}
-	s.out.Wrapf("  %s", screen.Dim.Of("There is no undo: kops never deletes a topic."))
+	return c.onCluster(o.run)
 }
 
-func planAddPartitions(s *session) (*proposal, error) {
-	count, limit := s.partitionCount("to"), s.count("sample")
-	snapshot, topic, err := s.observeTopic(ops.PartOffsets)
+func (o describeTopicOptions) run(s *session) error {
+	snapshot, topic, err := s.observeTopic(o.name, ops.PartDisks|ops.PartOffsets|ops.PartTopicConfigs|ops.PartRecovery)
+	if err != nil {
+		return err
+	}
+	shown := view.TopicOf(snapshot, topic)
+	if cmdline.AnySet(o.keys, o.sample) {
+		shown.Keys = view.KeysOf(keys.Take(s.ctx, s.operator.Cluster, snapshot, topic, o.sample.Get(), len(topic.Partitions)))
+	}
+	return cmp.Or(s.ctx.Err(), show(s, shown, func(p view.Page) { p.ShowTopic(shown) }))
+}
+
+type addPartitionsOptions struct {
+	name          *cmdline.Value[string]
+	total, sample *cmdline.Value[int]
+}
+
+func addPartitionsCommand() *command {
+	c := newCommand(cmdline.Command{
+		Path: "topic add-partitions", Summary: "Raise a topic's partition count, for good",
+		About:   "It samples the topic's keys, and refuses to move them unless that is waived.",
+		Example: "topic add-partitions --topic orders --to 48",
+	})
+	o := addPartitionsOptions{
+		name:   declareOneTopic(c.Flags, "the `TOPIC`"),
+		total:  cmdline.Parsed(c.Flags, "to", parsePartitionCount, "the new total of `N` partitions", cmdline.Alias("partitions")),
+		sample: declareKeySample(c.Flags),
+	}
+	return c.changing(o.plan, dryRunFirst)
+}
+
+func (o addPartitionsOptions) plan(s *session) (*proposal, error) {
+	if err := cmdline.Require(o.total); err != nil {
+		return nil, err
+	}
+	snapshot, topic, err := s.observeTopic(o.name, ops.PartOffsets)
 	if err != nil {
 		return nil, err
 	}
-	plan := topics.GrowTopic{Add: ops.AddPartitions{Topic: topic.Name, TopicID: topic.ID, From: len(topic.Partitions), To: count}}
-	if count > len(topic.Partitions) {
-		plan.Sample = keys.Take(s.ctx, s.connection.cluster, snapshot, topic, limit, count)
+	plan := topics.GrowTopic{Add: ops.AddPartitions{Topic: topic.Name, TopicID: topic.ID, From: len(topic.Partitions), To: o.total.Get()}}
+	if plan.Add.To > plan.Add.From {
+		plan.Sample = keys.Take(s.ctx, s.operator.Cluster, snapshot, topic, o.sample.Get(), plan.Add.To)
 		plan.Sample.Fresh = true
 	}
-	return &proposal{procedure: plan}, nil
-}
-
-func (s *session) showNewPartitions(plan topics.GrowTopic) {
-	s.out.Linef("  Partitions: %d → %d", plan.Add.From, plan.Add.To)
-	if plan.Add.To > plan.Add.From {
-		s.out.Wrapf("  This can never be undone. Records that are already written stay where they are.")
-		s.showKeys(plan.Sample, true)
-	}
+	return proposalOf(plan, nil), nil
 }

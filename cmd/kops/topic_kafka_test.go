@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"kops/cmd/kops/internal/view"
 	"kops/plans/deadletter"
 	"kops/scripts/lab/kafkalab"
 )
@@ -74,7 +75,7 @@ func testKeyPrediction(l *lab) {
 	l.eventually("the records to be replicated", func() bool { return l.endOffsets("keyed") == keyCount })
 	grow := []string{"topic", "add-partitions", "--topic", "keyed", "--to", "12"}
 	var review struct {
-		Details keyDocument `json:"details"`
+		Details view.Keys `json:"details"`
 	}
 	l.must(json.Unmarshal([]byte(l.kops(3, append(grow, "-o", "json")...)), &review))
 	predicted := map[string]int32{}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -9,48 +10,29 @@ import (
 
 	"github.com/AlecAivazis/survey/v2"
 
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/screen"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks/engine"
+	"kops/runbooks"
 )
 
-// guide walks an operator through a command. It only gathers options: from there it is the same code as the flags.
+// guide walks an operator through a command. It only fills in flags: from there it is the same code as the command line.
 type guide struct {
-	// like lists the commands whose flags a guide for a group takes.
-	like []string
-	// missing reports whether there is anything to ask. With none, there always is.
-	missing func(*session) bool
-	walk    func(*walk) error
+	isNeeded func(*session) bool
+	walk     func(*walk) error
 }
 
-// guides holds the guide of each command, or group of commands, by its path.
-var guides = map[string]*guide{}
+func always(*session) bool { return true }
 
-func (s *session) guideFor(line commandLine) *guide {
-	if line.help || s.guided || s.step != nil || !s.canAsk() {
-		return nil
-	}
-	return guides[line.path]
+// unlessScripted never puts questions to a script that happens to have a terminal.
+func unlessScripted(isIncomplete func() bool) func(*session) bool {
+	return func(s *session) bool { return !s.consentsAhead() && !s.wantsJSON() && isIncomplete() }
 }
 
-// isNeeded never puts questions to a script that happens to have a terminal.
-func (g *guide) isNeeded(s *session) bool {
-	return g.like != nil || (!s.has("yes") && !s.wantsJSON() && g.missing(s))
-}
-
-// command returns a stand-in for a group, which takes the flags of the commands that it leads to.
-func (g *guide) command(path string) *command {
-	c := &command{path: path}
-	shared := c.allFlags()
-	for _, like := range g.like {
-		for _, flag := range findCommand(like).allFlags() {
-			if !slices.ContainsFunc(append(flag.aliases, flag.name), func(name string) bool { return findFlag(slices.Concat(shared, c.flags), name) != nil }) {
-				c.flags = append(c.flags, flag)
-			}
-		}
-	}
-	return c
+// walkingThrough finishes the declaration of a group that is also a walk-through. It has the flags of the commands that it leads to.
+func (c *command) walkingThrough(walk func(*walk) error) *command {
+	return c.changing(nil, dryRunFirst).guidedBy(always, walk)
 }
 
 // walk is a walk-through in progress. Its answers go into the session's flags.
@@ -58,11 +40,6 @@ func (g *guide) command(path string) *command {
 type walk struct {
 	*session
 	err error
-}
-
-func (s *session) walkThrough(g *guide) error {
-	s.guided = true
-	return g.walk(&walk{session: s})
 }
 
 // look reads the cluster for a pick-list. After an error it returns an empty one.
@@ -75,8 +52,6 @@ func (w *walk) look(scope ops.Scope) *ops.Snapshot {
 	}
 	return &ops.Snapshot{}
 }
-
-func (w *walk) hasAny(flags ...string) bool { return slices.ContainsFunc(flags, w.has) }
 
 // choice is an entry of a pick-list.
 type choice struct{ value, label string }
@@ -102,9 +77,9 @@ func (w *walk) pick(question string, choices ...choice) string {
 }
 
 // pickSome sets a flag to one or more of the choices.
-func (w *walk) pickSome(flag, question string, choices []choice) {
+func (w *walk) pickSome(flag *cmdline.Flag, question string, choices []choice) {
 	if w.err == nil && len(choices) == 0 {
-		w.err = plans.Invalid("the cluster has nothing to choose for --%s", flag)
+		w.err = plans.Invalid("the cluster has nothing to choose for --%s", flag.Name())
 	}
 	if w.err != nil {
 		return
@@ -117,82 +92,85 @@ func (w *walk) pickSome(flag, question string, choices []choice) {
 		return nil
 	})
 	picked, w.err = ask[[]int](w.session, &survey.MultiSelect{Message: question, Options: labelsOf(choices), PageSize: pageSize}, required)
+	var values []string
 	for _, at := range picked {
-		w.given[flag] = append(w.given[flag], choices[at].value)
+		values = append(values, choices[at].value)
+	}
+	w.set(flag, values...)
+}
+
+// set gives a flag, as the command line would.
+func (w *walk) set(flag *cmdline.Flag, texts ...string) {
+	if w.err == nil {
+		w.err = flag.Set(texts...)
 	}
 }
 
-// typeIn asks until the answer parses. An empty one takes the fallback.
-func typeIn[T any](w *walk, question, fallback string, parse func(string) (T, error)) string {
+// typeIn asks until the answer passes the check. An empty one takes the fallback.
+func (w *walk) typeIn(question, fallback string, check func(string) error) string {
 	if w.err != nil {
 		return ""
 	}
-	valid := survey.WithValidator(func(answer any) error {
-		_, err := parse(strings.TrimSpace(answer.(string)))
-		return err
-	})
+	valid := survey.WithValidator(func(answer any) error { return check(strings.TrimSpace(answer.(string))) })
 	var answer string
 	answer, w.err = ask[string](w.session, &survey.Input{Message: question, Default: fallback}, valid)
 	return strings.TrimSpace(answer)
 }
 
-// fill asks for a flag's value, unless it has one already.
-func fill[T any](w *walk, flag, question, fallback string, parse func(string) (T, error)) {
-	if _, inherited := w.inherited[flag]; !w.has(flag) && !inherited {
-		if answer := typeIn(w, question, fallback, parse); answer != "" {
-			w.given[flag] = []string{answer}
+// fill asks for a flag's value, unless it is given. The answer must pass the flag's own parser, and any further checks.
+func fill[T any](w *walk, flag *cmdline.Value[T], question, fallback string, checks ...func(string) error) {
+	if flag.IsSet() {
+		return
+	}
+	answer := w.typeIn(question, fallback, func(text string) error {
+		err := flag.Check(text)
+		for _, check := range checks {
+			err = cmp.Or(err, check(text))
 		}
+		return err
+	})
+	if answer != "" {
+		w.set(flag.Flag, answer)
 	}
 }
 
-func anything(text string) (string, error) { return text, nil }
-
-func something(text string) (string, error) {
-	if text == "" {
-		return "", plans.Invalid("this needs an answer")
+// fillHook asks for a hook's command, unless a flag, the environment or the context gives one.
+func (w *walk) fillHook(hook hookOption, question string, checks ...func(string) error) {
+	if w.commandOf(hook) == "" {
+		fill(w, hook.Value, question, "", checks...)
 	}
-	return text, nil
 }
+
+func notEmpty(text string) error { return cmdline.Rule(text == "", "this needs an answer") }
 
 // line returns a command with those of the gathered flags that it takes, but for the cluster's.
-func (w *walk) line(path string, without ...string) []string {
-	words := strings.Fields(path)
-	for _, flag := range findCommand(path).allFlags() {
-		values, given := w.given[flag.name]
-		if !given || slices.Contains(without, flag.name) || findFlag(targetFlags, flag.name) != nil {
-			continue
-		}
-		if flag.kind == switchFlag {
-			words = append(words, "--"+flag.name)
-		}
-		if slices.Contains([]string{"broker", "brokers", "drain", "topics"}, flag.name) {
-			values = []string{strings.Join(values, ",")}
-		}
-		for _, value := range values {
-			words = append(words, "--"+flag.name, value)
-		}
-	}
-	return words
+func (w *walk) line(path string, without ...*cmdline.Flag) []string {
+	skip := func(flag *cmdline.Flag) bool { return flag.Has(cmdline.NamesCluster) || slices.Contains(without, flag) }
+	return append(strings.Fields(path), w.command.Flags.Words(w.newTable().Find(path), skip)...)
 }
 
 // finish runs a command with what has been gathered, and then shows the line that does the same.
-func (w *walk) finish(path string, arguments ...string) error {
+func (w *walk) finish(path string) error {
 	if w.err != nil {
 		return w.err
 	}
-	words := append(w.line(path), arguments...)
+	words := w.line(path)
 	equivalent := words
-	if c := findCommand(path); c.plan != nil && !c.executes && !w.has("execute") && !w.has("dry-run") {
+	changes := w.newTable().byPath[path].plan != nil
+	if run := w.command.run; changes && (run == nil || (!run.execute.Get() && !run.isDryRun())) {
 		equivalent = append(slices.Clone(words), "--execute")
 	}
 	shown := w.suggest(equivalent...)
-	w.words = slices.Concat(words, w.targetWords())
-	w.log.Blank()
-	err := w.dispatch(w.words, w.runCommand)
-	if path != "runs resume" { // there is no next time for a run
-		w.showEquivalent(shown)
-	}
+	err := w.run(words)
+	w.showEquivalent(shown)
 	return err
+}
+
+// run dispatches a command line on the walk-through's cluster.
+func (w *walk) run(words []string) error {
+	w.words = slices.Concat(words, w.command.target.Words())
+	w.log.Blank()
+	return w.dispatch(w.words, w.runCommand)
 }
 
 func (w *walk) showEquivalent(lines ...string) {
@@ -204,24 +182,25 @@ func (w *walk) showEquivalent(lines ...string) {
 }
 
 // offer follows a guided dry run, and reports whether to go on to the consent.
-func (s *session) offer(run *engine.Run, review engine.Review) (execute bool, err error) {
+func (s *session) offer(change *runbooks.Change) (execute bool, err error) {
 	w := &walk{session: s}
 	s.log.Blank()
-	switch w.pick("Nothing has changed yet. What now?", choice{"quit", "Quit"}, choice{"execute", "Execute"}, choice{"save", "Save the plan, to apply later"}) {
+	choices := []choice{{"quit", "Quit"}, {"execute", "Execute"}, {"save", "Save the plan, to apply later"}}
+	switch w.pick("Nothing has changed yet. What now?", choices...) {
 	case "execute":
 		return w.err == nil, w.err
 	case "save":
-		if path := typeIn(w, "File:", "plan.json", newFile); w.err == nil {
-			return false, s.savePlan(path, run, review)
+		if path := w.typeIn("File:", "plan.json", checkIsNewFile); w.err == nil {
+			return false, s.savePlan(path, change)
 		}
 	}
 	return false, w.err
 }
 
-func newFile(path string) (string, error) {
+func checkIsNewFile(path string) error {
 	if _, err := os.Lstat(path); err == nil {
-		return "", plans.Invalid("%s exists; choose another name", path)
+		return plans.Invalid("%s exists; choose another name", path)
 	}
 	_, err := os.Stat(filepath.Dir(path))
-	return path, err
+	return err
 }

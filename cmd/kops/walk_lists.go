@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 )
 
@@ -16,8 +17,8 @@ func brokerChoices(snapshot *ops.Snapshot) []choice {
 	choices := make([]choice, len(snapshot.Brokers))
 	for i, broker := range snapshot.Brokers {
 		held := usage[broker.ID]
-		label := fmt.Sprintf("broker %-4d rack %-10s %7s in %s", broker.ID, orDash(broker.Rack), ops.Bytes(held.Bytes), ops.Count(held.Replicas, "replica"))
-		if state := brokerState(broker); state != "up" {
+		label := fmt.Sprintf("broker %-4d rack %-10s %7s in %s", broker.ID, view.OrDash(broker.Rack), ops.Bytes(held.Bytes), ops.Count(held.Replicas, "replica"))
+		if state := view.BrokerState(broker); state != "up" {
 			label += ", " + state
 		}
 		choices[i] = choice{broker.ID.String(), label}

@@ -1,18 +1,25 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"kops/cmd/kops/screen"
+	"kops/cmd/kops/internal/cmdline"
+	"kops/cmd/kops/internal/screen"
+	"kops/cmd/kops/internal/target"
 	"kops/ops"
-	"kops/runbooks/engine"
-	"kops/runbooks/journal"
 )
 
-func init() { guides[""] = &guide{like: []string{}, walk: walkMenu} }
+// menuCommand is the program itself.
+func menuCommand() *command {
+	c := newCommand(cmdline.Command{
+		Summary: "Guarded procedures for Apache Kafka",
+		About:   "Every change is shown first, guarded as it happens, journalled, and resumable.\nBy itself on a terminal, it shows a menu. Try it without a cluster:",
+		Example: "demo",
+	})
+	return c.onCluster(nil).guidedBy(always, walkMenu)
+}
 
 var menu = []choice{
 	{"check", "Check the cluster's health"},
@@ -29,7 +36,7 @@ var menu = []choice{
 }
 
 func walkMenu(w *walk) error {
-	if !w.namesCluster() && !w.askForCluster() {
+	if !w.target.NamesCluster() && !w.askForCluster() {
 		if w.err != nil {
 			return w.err
 		}
@@ -39,22 +46,24 @@ func walkMenu(w *walk) error {
 	if err != nil {
 		return err
 	}
-	w.showHealthLine(w.log, report)
+	w.logPage().ShowHealthLine(report)
 	if at := slices.IndexFunc(report.Findings, ops.Finding.Blocks); at >= 0 {
 		w.log.Wrapf("  %s", screen.Dim.Of(report.Findings[at].Detail))
 	}
-	choices, unfinished := menu, w.unfinishedRun()
-	if unfinished.ID != "" {
-		choices = slices.Insert(slices.Clone(menu), 0, choice{"runs resume", fmt.Sprintf("Resume the %s run: %s", unfinished.State, unfinished.Title)})
+	choices := menu
+	unfinished, canResume := w.operator.UnfinishedRun()
+	if canResume {
+		resume := choice{"runs resume", fmt.Sprintf("Resume the %s run: %s", unfinished.State, unfinished.Title)}
+		choices = append([]choice{resume}, menu...)
 	}
 	switch path := w.pick("What do you want to do?", choices...); {
 	case w.err != nil || path == "":
 		return w.err
 	case path == "runs resume":
-		return w.finish(path, unfinished.ID)
-	case guides[path] != nil:
+		return w.run(append(w.line(path), unfinished.ID)) // there is no next time for a run
+	case w.newTable().byPath[path].guide != nil:
 		w.guided = false
-		return w.dispatch(append([]string{path}, w.targetWords()...), w.runCommand)
+		return w.dispatch(append([]string{path}, w.command.target.Words()...), w.runCommand)
 	default:
 		return w.finish(path)
 	}
@@ -62,36 +71,27 @@ func walkMenu(w *walk) error {
 
 // askForCluster reports whether the operator has named one, and not asked for the demo.
 func (w *walk) askForCluster() bool {
-	choices := []choice{{"address", "Type a broker's address"}, {"demo", "Watch the demo, which needs none"}}
-	contexts, _, _ := w.readContexts() // a file that cannot be read has already been reported
-	for _, name := range slices.Backward(contexts.Names()) {
-		choices = slices.Insert(choices, 0, choice{"context " + name, "Context " + name})
+	var choices []choice
+	contexts, _, _ := target.ReadContexts(w.target.Config) // a file that cannot be read has already been reported
+	for _, name := range contexts.Names() {
+		choices = append(choices, choice{"context " + name, "Context " + name})
 	}
+	choices = append(choices, choice{"address", "Type a broker's address"}, choice{"demo", "Watch the demo, which needs none"})
+	flags := w.command.target
 	switch picked := w.pick("Which cluster?", choices...); picked {
 	case "demo", "":
 		return false
 	case "address":
-		fill(w, "bootstrap-server", "HOST:PORT:", "", func(text string) ([]string, error) {
-			_, err := something(text)
-			addresses, parseErr := parseAddresses(text)
-			return addresses, cmp.Or(err, parseErr)
+		fill(w, flags.BootstrapServer, "HOST:PORT:", "", notEmpty, func(text string) error {
+			_, err := target.ParseAddresses(text)
+			return err
 		})
-		fill(w, "command-config", "Client properties file, if it needs one:", "", anything)
+		fill(w, flags.CommandConfig, "Client properties file, if it needs one:", "")
 	default:
-		w.given["context"] = []string{strings.TrimPrefix(picked, "context ")}
-		w.err = cmp.Or(w.err, w.inheritDefaults(&command{}))
+		w.set(flags.Context.Flag, strings.TrimPrefix(picked, "context "))
+	}
+	if w.err == nil {
+		w.target, w.err = target.Resolve(flags)
 	}
 	return w.err == nil
-}
-
-// unfinishedRun returns the latest run on this cluster that can be resumed, if any can.
-func (w *walk) unfinishedRun() journal.Summary {
-	store, _ := w.store()
-	runs, _ := store.List() // the menu is of use without them
-	for _, run := range runs {
-		if run.Target == w.connection.target && run.Step == nil && !run.State.IsClosed() && run.State != engine.Running {
-			return run
-		}
-	}
-	return journal.Summary{}
 }

@@ -1,86 +1,100 @@
 package main
 
 import (
-	"slices"
-
+	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
-	"kops/runbooks/nodes"
+	"kops/runbooks"
 )
 
-func init() {
-	guides["restart"] = &guide{
-		missing: func(s *session) bool {
-			return !slices.ContainsFunc(findCommand("restart").flags, func(flag flagSpec) bool { return s.has(flag.name) }) && !s.has("execute") && !s.has("dry-run")
-		},
-		walk: walkRestart,
-	}
-	guides["upgrade"] = &guide{like: []string{"upgrade roll", "upgrade finalize"}, walk: walkUpgrade}
-}
+const nodeVariables = " (it gets $KOPS_NODE_HOST and $KOPS_NODE_ID):"
 
-func walkRestart(w *walk) error {
+func (o restartOptions) walk(w *walk) error {
 	snapshot := w.look(listScope)
 	if w.pick("Which nodes?", choice{"all", "All, controllers included"}, choice{"some", "Choose"}) == "some" {
-		w.pickSome("brokers", "Nodes:", nodeChoices(snapshot))
+		w.pickSome(o.nodes.Flag, "Nodes:", nodeChoices(snapshot))
 	}
-	w.askHowToRoll(snapshot)
+	o.ask(w, snapshot)
 	return w.finish("restart")
 }
 
-func (w *walk) askHowToRoll(snapshot *ops.Snapshot) {
-	if w.text("restart-cmd") == "" && (w.text("stop-cmd") == "" || w.text("start-cmd") == "") {
-		switch w.pick("How is a node restarted?", choice{"hand", "I do it when kops asks"}, choice{"one", "With one command"}, choice{"two", "With a stop and a start command"}) {
+// ask asks how nodes are restarted, and how many at once.
+func (o rollingOptions) ask(w *walk, snapshot *ops.Snapshot) {
+	hasHooks := w.commandOf(o.restart) != "" || (w.commandOf(o.stop) != "" && w.commandOf(o.start) != "")
+	if !hasHooks {
+		ways := []choice{{"hand", "I do it when kops asks"}, {"one", "With one command"}, {"two", "With a stop and a start command"}}
+		switch w.pick("How is a node restarted?", ways...) {
 		case "one":
-			fill(w, "restart-cmd", "Restart command (it gets $KOPS_NODE_HOST and $KOPS_NODE_ID):", "", something)
+			w.fillHook(o.restart, "Restart command"+nodeVariables, notEmpty)
 		case "two":
-			delete(w.inherited, "stop-cmd")
-			fill(w, "stop-cmd", "Stop command (it gets $KOPS_NODE_HOST and $KOPS_NODE_ID):", "", something)
-			fill(w, "start-cmd", "Start command:", "", something)
+			// A stop hook that is inherited alone was written for decommissions.
+			fill(w, o.stop.Value, "Stop command"+nodeVariables, "", notEmpty)
+			w.fillHook(o.start, "Start command:", notEmpty)
 		}
 	}
 	var brokers []ops.BrokerID
 	for _, broker := range snapshot.Brokers {
 		brokers = append(brokers, broker.ID)
 	}
-	if racks := snapshot.RackCount(brokers); racks > 1 && racks < len(brokers) && !w.has("parallel") {
+	if racks := snapshot.RackCount(brokers); racks > 1 && racks < len(brokers) && !o.byRack.IsSet() {
 		if w.pick("How many at once?", choice{"one", "One node"}, choice{"rack", "A rack, where placement proves that safe"}) == "rack" {
-			w.given["parallel"] = []string{"rack"}
+			w.set(o.byRack.Flag, "rack")
 		}
 	}
 }
 
-func walkUpgrade(w *walk) error {
+func upgradeGroup() *command {
+	c := group("upgrade", "Upgrade Kafka in two phases")
+	roll, finalize := declareRollOptions(c.Flags), declareFinalizeOptions(c.Flags)
+	return c.walkingThrough(func(w *walk) error { return walkUpgrade(w, roll, finalize) })
+}
+
+func walkUpgrade(w *walk, roll rollOptions, finalize finalizeOptions) error {
 	snapshot := w.look(ops.ReleaseScope)
 	if w.err != nil {
 		return w.err
 	}
 	status := plans.StatusOf(snapshot)
-	w.showNodeReleases(status.Nodes)
+	w.page().ShowNodeReleases(status.Nodes)
 	w.out.Blank()
-	w.out.Wrapf("%s", describePhase(status))
+	w.out.Wrapf("%s", view.DescribePhase(status))
 	if status.Phase == plans.Migrating {
-		return refusedError{ops.Migrating(snapshot)}
+		return runbooks.Refusal(ops.Migrating(snapshot)...)
 	}
-	choices := []choice{{"upgrade roll", "Phase 1: roll to another release, or back"}}
+	path := "upgrade roll"
 	// The guards of phase 2 judge whether a controller of unknown release matters.
-	if status.Phase == plans.Rolled || (status.Unfinalized && lacksOnlyControllers(status)) {
-		choices = append(choices, choice{"upgrade finalize", "Phase 2: finalize at " + status.Newest.String() + ", for good"})
-	}
-	path := choices[0].value
-	if len(choices) > 1 {
-		path = w.pick("Which phase?", choices...)
+	if status.Phase == plans.Rolled || (status.Unfinalized && view.LacksOnlyControllers(status)) {
+		path = w.pick("Which phase?",
+			choice{"upgrade roll", "Phase 1: roll to another release, or back"},
+			choice{"upgrade finalize", "Phase 2: finalize at " + status.Newest.String() + ", for good"},
+		)
 	}
 	switch {
 	case path == "upgrade roll":
-		fill(w, "to", "Release to roll to:", "", nodes.ParseVersion)
-		fill(w, "install-cmd", "Install command, if any (it gets $KOPS_TARGET_VERSION):", "", anything)
-		w.askHowToRoll(snapshot)
-		if !w.has("canary") && w.pick("Pause after the first broker?", choice{"yes", "Yes, as a canary"}, choice{"no", "No"}) == "yes" {
-			w.given["canary"] = nil
+		fill(w, roll.version, "Release to roll to:", "")
+		w.fillHook(roll.install, "Install command, if any (it gets $KOPS_TARGET_VERSION):")
+		roll.ask(w, snapshot)
+		if !roll.canary.IsSet() && w.pick("Pause after the first broker?", choice{"yes", "Yes, as a canary"}, choice{"no", "No"}) == "yes" {
+			w.set(roll.canary.Flag)
 		}
 	case snapshot.IsZooKeeper():
-		fill(w, "protocol-cmd", "Command that pins the protocol at $KOPS_TARGET_VERSION:", "", something)
-		w.askHowToRoll(snapshot)
+		w.fillHook(finalize.protocol, "Command that pins the protocol at $KOPS_TARGET_VERSION:", notEmpty)
+		finalize.ask(w, snapshot)
 	}
 	return w.finish(path)
+}
+
+func (o decommissionOptions) walk(w *walk) error {
+	w.pickSome(o.brokers.Flag, "Brokers to take out:", brokerChoices(w.look(listScope)))
+	if !o.drainOnly.Get() && w.commandOf(o.stop) == "" {
+		ways := []choice{{"hand", "I stop them when kops asks"}, {"hook", "Stop them with a command"}, {"leave", "Leave them running"}}
+		switch w.pick("Once they are empty?", ways...) {
+		case "hook":
+			w.fillHook(o.stop, "Stop command"+nodeVariables, notEmpty)
+		case "leave":
+			w.set(o.drainOnly.Flag)
+		}
+	}
+	o.pace.ask(w)
+	return w.finish("decommission")
 }

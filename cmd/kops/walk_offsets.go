@@ -5,47 +5,33 @@ import (
 	"fmt"
 	"slices"
 
+	"kops/cmd/kops/internal/cmdline"
 	"kops/ops"
-	"kops/plans"
 	"kops/plans/lag"
 	"kops/plans/offsets"
 )
 
-func init() {
-	guides["reset-offsets"] = &guide{missing: func(s *session) bool { return lacksGroup(s) || lacksMode(s) || lacksTopics(s) }, walk: walkReset}
-}
-
-func lacksGroup(s *session) bool {
-	return !s.has("group") && !s.has("all-groups") && !s.has(string(offsets.FromFile))
-}
-
-func lacksMode(s *session) bool {
-	return !slices.ContainsFunc(resetModeFlags, func(flag flagSpec) bool { return s.has(flag.name) })
-}
-
-func lacksTopics(s *session) bool {
-	listed := slices.ContainsFunc(resetModeFlags, func(flag flagSpec) bool { return s.has(flag.name) && offsets.Mode(flag.name).IsListed() })
-	return !listed && !s.has("topic") && !s.has("all-topics")
-}
-
-func walkReset(w *walk) error {
+func (o resetOptions) walk(w *walk) error {
 	report, err := lag.Read(w.observe, nil)
 	if err != nil {
 		return err
 	}
-	if lacksGroup(w.session) {
-		w.pickSome("group", "Groups:", groupChoices(report.Groups))
+	if o.lacksGroup() {
+		w.pickSome(o.groups.Flag, "Groups:", groupChoices(report.Groups))
 	}
-	if lacksMode(w.session) {
-		w.askWhereTo(report.Groups)
+	if o.mode() == "" {
+		o.askWhereTo(w, report.Groups)
 	}
-	chosen := slices.DeleteFunc(report.Groups, func(group lag.Group) bool { return w.has("group") && !slices.Contains(w.given["group"], group.Name) })
-	if lacksTopics(w.session) {
-		w.askGroupTopics(chosen)
+	chosen := slices.DeleteFunc(report.Groups, func(group lag.Group) bool { return o.groups.IsSet() && !slices.Contains(o.groups.Get(), group.Name) })
+	if o.lacksTopics() {
+		o.askTopics(w, chosen)
 	}
 	active := slices.ContainsFunc(chosen, func(group lag.Group) bool { return group.Members > 0 })
-	if active && !w.has("wait-inactive") && w.pick("It has live consumers, which must stop first.", choice{"wait", "Wait up to 5 minutes for that"}, choice{"show", "Show me who they are"}) == "wait" {
-		w.given["wait-inactive"] = []string{"5m"}
+	if active && !o.waitInactive.IsSet() {
+		ways := []choice{{"wait", "Wait up to 5 minutes for that"}, {"show", "Show me who they are"}}
+		if w.pick("It has live consumers, which must stop first.", ways...) == "wait" {
+			w.set(o.waitInactive.Flag, "5m")
+		}
 	}
 	return w.finish("reset-offsets")
 }
@@ -62,33 +48,33 @@ func groupChoices(groups []lag.Group) []choice {
 	return choices
 }
 
-func (w *walk) askWhereTo(groups []lag.Group) {
+func (m resetModes) askWhereTo(w *walk, groups []lag.Group) {
 	mode := func(mode offsets.Mode, label string) choice { return choice{string(mode), label} }
-	flag := w.pick("Where to?",
+	picked := w.pick("Where to?",
 		mode(offsets.ByDuration, "Back by a length of time"), mode(offsets.ToDatetime, "To a date and time"),
 		mode(offsets.ToEarliest, "To the start, replaying everything"), mode(offsets.ToLatest, "To the end, skipping everything"),
 		mode(offsets.ShiftBy, "By a number of offsets"), mode(offsets.ToOffset, "To an offset"), mode(offsets.ToGroup, "To another group's position"),
 	)
-	switch offsets.Mode(flag) {
+	switch offsets.Mode(picked) {
 	case offsets.ByDuration:
-		fill(w, flag, "How far back (such as 90m or 2d):", "", plans.ParseDuration)
+		fill(w, m.byDuration, "How far back (such as 90m or 2d):", "")
 	case offsets.ToDatetime:
-		fill(w, flag, "When (such as 2027-01-02 15:04; UTC unless you give a zone):", "", plans.ParseTime)
+		fill(w, m.toDatetime, "When (such as 2027-01-02 15:04; UTC unless you give a zone):", "")
+	case offsets.ToEarliest:
+		w.set(m.toEarliest.Flag)
+	case offsets.ToLatest:
+		w.set(m.toLatest.Flag)
 	case offsets.ShiftBy:
-		fill(w, flag, "Offsets (negative goes back):", "", offsets.ParseNumber)
+		fill(w, m.shiftBy, "Offsets (negative goes back):", "")
 	case offsets.ToOffset:
-		fill(w, flag, "Offset:", "", offsets.ParseNumber)
+		fill(w, m.toOffset, "Offset:", "")
 	case offsets.ToGroup:
-		if len(groups) == 0 {
-			w.err = cmp.Or(w.err, plans.Invalid("the cluster has no group to copy from"))
-		}
-		w.given[flag] = []string{w.pick("Whose?", groupChoices(groups)...)}
-	default:
-		w.given[flag] = nil
+		w.err = cmp.Or(w.err, cmdline.Rule(len(groups) == 0, "the cluster has no group to copy from"))
+		w.set(m.toGroup.Flag, w.pick("Whose?", groupChoices(groups)...))
 	}
 }
 
-func (w *walk) askGroupTopics(groups []lag.Group) {
+func (o resetOptions) askTopics(w *walk, groups []lag.Group) {
 	read := map[string]bool{}
 	for _, group := range groups {
 		for _, partition := range group.Partitions {
@@ -96,8 +82,8 @@ func (w *walk) askGroupTopics(groups []lag.Group) {
 		}
 	}
 	if len(read) > 0 && w.pick("In which topics?", choice{"all", "All that it has read"}, choice{"some", "Choose"}) == "all" {
-		w.given["all-topics"] = nil
+		w.set(o.allTopics.Flag)
 		return
 	}
-	w.pickSome("topic", "Topics:", topicChoices(w.look(listScope), func(topic *ops.Topic) bool { return read[topic.Name] || len(read) == 0 }))
+	w.pickSome(o.topics.Flag, "Topics:", topicChoices(w.look(listScope), func(topic *ops.Topic) bool { return read[topic.Name] || len(read) == 0 }))
 }

@@ -1,32 +1,28 @@
 package main
 
-import (
-	"kops/ops"
-	"kops/plans/retention"
-)
+func retentionGroup() *command {
+	c := group("retention", "Show or change how long topics keep their data")
+	return c.walkingThrough(declareRetentionOptions(c.Flags).walk)
+}
 
-func init() { guides["retention"] = &guide{like: []string{"retention set"}, walk: walkRetention} }
-
-func walkRetention(w *walk) error {
-	if !w.has("topics") {
-		w.pickSome("topics", "Topics:", topicChoices(w.look(listScope), isOwnTopic))
+func (o retentionOptions) walk(w *walk) error {
+	if !o.topics.IsSet() {
+		w.pickSome(o.topics.Flag, "Topics:", topicChoices(w.look(listScope), isOwnTopic))
 	}
-	if w.hasAny("time", "size", "policy", "local-time", "local-size") {
+	if len(o.assignments()) > 0 {
 		return w.finish("retention set")
 	}
 	if w.err == nil {
-		w.err = showRetention(w.session)
+		w.err = showRetention(w.session, o.topicOptions)
 	}
-	limit := func(key string) func(string) (ops.ConfigValue, error) {
-		return func(text string) (ops.ConfigValue, error) { return retention.ParseLimit(key, text) }
-	}
-	switch flag := w.pick("Change what?", choice{"time", "How long records are kept"}, choice{"size", "How much each partition keeps"}, choice{"policy", "The cleanup policy"}); flag {
+	limits := []choice{{"time", "How long records are kept"}, {"size", "How much each partition keeps"}, {"policy", "The cleanup policy"}}
+	switch w.pick("Change what?", limits...) {
 	case "time":
-		fill(w, flag, "Keep for (such as 14d, unlimited or inherit):", "", limit(ops.TimeKey))
+		fill(w, o.time.Value, "Keep for (such as 14d, unlimited or inherit):", "")
 	case "size":
-		fill(w, flag, "Keep in each partition (such as 50GiB, unlimited or inherit):", "", limit(ops.SizeKey))
+		fill(w, o.size.Value, "Keep in each partition (such as 50GiB, unlimited or inherit):", "")
 	case "policy":
-		fill(w, flag, "Policy (delete, compact, compact,delete or inherit):", "", retention.ParsePolicy)
+		fill(w, o.policy.Value, "Policy (delete, compact, compact,delete or inherit):", "")
 	}
 	return w.finish("retention set")
 }

@@ -182,7 +182,7 @@ func (c columns) read(l line) (entry, error) {
 		return entry{}, plans.Invalid("the row has %s, and needs %d; rows are %s", ops.Count(len(l.cells), "cell"), c.count, fileForms)
 	}
 	number := func(place int) (int64, error) {
-		return ParseNumber(zeroFraction.ReplaceAllString(strings.TrimSpace(l.cells[place]), ""))
+		return plans.ParseNumber(zeroFraction.ReplaceAllString(strings.TrimSpace(l.cells[place]), ""))
 	}
 	partition, err := number(c.partition)
 	if err != nil || partition < 0 || partition > math.MaxInt32 {

@@ -146,12 +146,3 @@ func (r Request) Chosen(s *ops.Snapshot) ([]ops.TopicPartition, error) {
 func noPartition(topic *ops.Topic, id int32) error {
 	return plans.Invalid("topic %s has no partition %d; it has %s, numbered from 0", topic.Name, id, ops.Count(len(topic.Partitions), "partition"))
 }
-
-// ParseNumber reads an offset or a shift, in decimal.
-func ParseNumber(text string) (int64, error) {
-	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	if err != nil {
-		return 0, plans.Invalid("%q is not a whole number in plain digits", text)
-	}
-	return number, nil
-}

@@ -146,7 +146,7 @@ func TestTenMegabytesASecondForAWeek(t *testing.T) {
 	s := look(t)
 	s.Topic("busy").Partitions[0].WriteRate = 0
 	survey := &retention.Survey{Topics: map[string]*retention.TopicSurvey{"busy": {Rates: map[int32]float64{0: rate}}}}
-	if got := retention.Bytes(retention.Assess(s, changes("busy retention.ms=604800000"), survey).Growth[0].ProjectedBytes); got != "18.1 TB" {
+	if got := ops.PreciseBytes(retention.Assess(s, changes("busy retention.ms=604800000"), survey).Growth[0].ProjectedBytes); got != "18.1 TB" {
 		t.Fatalf("%.0f bytes a second project to %s", rate, got)
 	}
 }

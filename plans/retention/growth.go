@@ -151,7 +151,7 @@ func evictsEarly(effect Effect, survey TopicSurvey) []ops.Finding {
 	if !lasts.Below(limits.time) {
 		return nil
 	}
-	busiest := fmt.Sprintf("%s/s in its busiest partition", Bytes(int64(fastest)))
+	busiest := fmt.Sprintf("%s/s in its busiest partition", ops.PreciseBytes(int64(fastest)))
 	return []ops.Finding{CodeSizeBinds.On(effect.Topic.Name, "topic %s takes %s, so its %s limit holds about %s, not %s",
 		effect.Topic.Name, busiest, limits.size.Size(), lasts.Roughly(), limits.time.Time())}
 }

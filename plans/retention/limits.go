@@ -3,7 +3,6 @@
 package retention
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,16 +39,7 @@ func (l Limit) Time() string {
 	if l <= 0 {
 		return l.word("0s")
 	}
-	var parts []string
-	for _, unit := range []struct {
-		size Limit
-		name string
-	}{{86_400_000, "d"}, {3_600_000, "h"}, {60_000, "m"}, {1000, "s"}, {1, "ms"}} {
-		if l >= unit.size {
-			parts, l = append(parts, fmt.Sprint(int64(l/unit.size), unit.name)), l%unit.size
-		}
-	}
-	return strings.Join(parts, " ")
+	return ops.ExactSpan(int64(l))
 }
 
 // Roughly writes milliseconds in their two largest units.
@@ -66,7 +56,7 @@ func (l Limit) Size() string {
 	case l%1024 == 0 && l%1_000_000 != 0:
 		return humanize.IBytes(uint64(l))
 	}
-	return Bytes(int64(l))
+	return ops.PreciseBytes(int64(l))
 }
 
 func (l Limit) word(zero string) string {
@@ -74,12 +64,6 @@ func (l Limit) word(zero string) string {
 		return zero
 	}
 	return "unlimited"
-}
-
-// Bytes writes a size to three figures, such as "18.1 TB".
-func Bytes(count int64) string {
-	value, prefix := humanize.ComputeSI(float64(max(0, count)))
-	return strconv.FormatFloat(value, 'g', 3+int(value/999.5), 64) + " " + prefix + "B"
 }
 
 // Rules is the settings in force for one topic on one broker.

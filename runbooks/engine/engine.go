@@ -1,3 +1,5 @@
+// Package engine holds the one loop that runs every procedure: observe, decide, guard,
+// journal the intent, apply, journal the result. It knows no procedure, and touches no file.
 package engine
 
 import (
@@ -11,12 +13,6 @@ import (
 
 // DefaultStallTimeout is how long a run goes without progress before it stops.
 const DefaultStallTimeout = 15 * time.Minute
-
-// CodeUnconfirmed refuses an irreversible change that the approval does not name.
-var CodeUnconfirmed = ops.Define("unconfirmed", ops.Rule{
-	Title: "A change that cannot be undone is not confirmed", Level: ops.Refuse, Unwaivable: true,
-	Remedy: "Review the change again, and confirm each name that it shows.",
-})
 
 // Engine runs procedures on one cluster.
 type Engine struct {
@@ -55,8 +51,8 @@ func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error)
 	if madeInSimulation != d.Simulated {
 		return refusal(ops.CodeWrongCluster.On(ops.WholeCluster, "a run on a simulated cluster and a run on a real one can never stand in for each other")), nil
 	}
-	if unconfirmed := Unconfirmed(brief.Irreversible, approval.Confirmed); len(unconfirmed) > 0 && !d.rehearsing {
-		return refusal(CodeUnconfirmed.On(ops.WholeCluster, "the change to %s cannot be undone, and has not been confirmed", ops.Some(unconfirmed))), nil
+	if unconfirmed := CheckConfirmed(brief.Irreversible, approval.Confirmed); unconfirmed != nil && !d.rehearsing {
+		return refusal(unconfirmed...), nil
 	}
 	var findings []ops.Finding
 	lockTopicMissing := false

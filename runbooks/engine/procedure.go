@@ -86,28 +86,3 @@ type Brief struct {
 	// Empties, if set, returns the brokers that the procedure takes every replica off.
 	Empties func(*ops.Snapshot) []ops.BrokerID
 }
-
-// Irreversible is a consequence that no undo takes back. The operator confirms it by typing Name.
-type Irreversible struct {
-	Name        string `json:"name"`
-	Consequence string `json:"consequence"`
-}
-
-// Unconfirmed returns the names of the irreversible changes that are not among those confirmed, each once.
-func Unconfirmed(changes []Irreversible, confirmed []string) []string {
-	listed := map[string]bool{}
-	for _, name := range confirmed {
-		listed[name] = true
-	}
-	var missing []string
-	for _, change := range changes {
-		if !listed[change.Name] {
-			listed[change.Name] = true
-			missing = append(missing, change.Name)
-		}
-	}
-	return missing
-}
-
-// NamesOf returns the names by which irreversible changes are confirmed, each once.
-func NamesOf(changes []Irreversible) []string { return Unconfirmed(changes, nil) }

@@ -1,3 +1,4 @@
+// Package groups holds the procedure that resets the committed offsets of consumer groups.
 package groups
 
 import (

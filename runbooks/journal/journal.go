@@ -1,3 +1,4 @@
+// Package journal keeps runs on disk, as lines of JSON with checksums, in a state directory.
 package journal
 
 import (

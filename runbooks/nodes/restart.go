@@ -1,3 +1,4 @@
+// Package nodes holds the procedures that stop and start nodes: restarts, upgrades and decommissions.
 package nodes
 
 import (

@@ -209,3 +209,14 @@ func (ElectLeaders) CheckLive(context.Context, ops.Cluster, engine.Review) ([]op
 
 // Cleanup implements Procedure.
 func (ElectLeaders) Cleanup() engine.Cleanup { return engine.Cleanup{} }
+
+// UnseenLeaders keeps "nothing to elect" from being said of topics that were never seen. It is for a plan that speaks for all topics.
+func UnseenLeaders(s *ops.Snapshot) []ops.Finding {
+	// A silent broker must not keep leaders from moving off it.
+	findings := ops.AllAt(ops.Warn, ops.Unchecked(s, ops.PartDisks))
+	for _, hidden := range s.Hidden {
+		findings = append(findings, ops.CodeHiddenTopics.On(hidden.Name,
+			"topic %s has replicas on %s, and its leaders are unknown", hidden.Name, ops.JoinBrokers(hidden.Brokers)))
+	}
+	return findings
+}

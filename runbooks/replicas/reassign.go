@@ -1,3 +1,4 @@
+// Package replicas holds the procedures that move replicas and leaders: reassignments, throttles, cancellations and elections.
 package replicas
 
 import (

@@ -1,3 +1,4 @@
+// Package settings holds the procedure that changes the settings of topics and brokers, retention among them.
 package settings
 
 import (

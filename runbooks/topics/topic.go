@@ -1,3 +1,4 @@
+// Package topics holds the procedures that create topics, add partitions and replay dead letters.
 package topics
 
 import (

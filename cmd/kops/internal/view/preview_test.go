@@ -1,0 +1,22 @@
+package view
+
+import (
+	"testing"
+
+	"kops/ops/sim"
+	"kops/plans/retention"
+	"kops/runbooks"
+	"kops/runbooks/settings"
+)
+
+func TestEveryProcedureHasAPreview(t *testing.T) {
+	for _, procedure := range runbooks.Catalogue() {
+		if plan, configures := procedure.(settings.Configure); configures {
+			plan.Survey = &retention.Survey{}
+			procedure = plan
+		}
+		if _, known := PreviewOf(procedure, sim.Example()); !known {
+			t.Errorf("%s has no preview", procedure.Kind())
+		}
+	}
+}
