@@ -1,16 +1,17 @@
 package kafka
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/segmentio/kafka-go/compress"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kops/ops"
@@ -23,10 +24,7 @@ const (
 	codecBits, appendTimeBit, transactionalBit, controlBit = 0x07, 0x08, 0x10, 0x20
 )
 
-var (
-	decompressor = sync.OnceValue(func() kgo.Decompressor { return kgo.DefaultDecompressor() })
-	errDamaged   = errors.New("the batch is damaged")
-)
+var errDamaged = errors.New("the batch is damaged")
 
 // batchReader decodes one partition's share of a fetch, a batch at a time. The
 // libraries' readers will not do: they inflate a whole fetch at once, and pass
@@ -98,8 +96,8 @@ func (r *batchReader) decode(raw []byte) (records []ops.Record, end int64, err e
 
 func (r *batchReader) recordsOf(batch *kmsg.RecordBatch) (records []ops.Record, err error) {
 	body := batch.Records
-	if codec := kgo.CompressionCodecType(batch.Attributes & codecBits); codec != kgo.CodecNone && batch.NumRecords > 0 {
-		if body, err = decompressor().Decompress(body, codec); err != nil {
+	if batch.NumRecords > 0 {
+		if body, err = decompress(body, batch.Attributes); err != nil {
 			return nil, err
 		}
 	}
@@ -126,14 +124,21 @@ func (r *batchReader) recordsOf(batch *kmsg.RecordBatch) (records []ops.Record, 
 	return records, nil
 }
 
-// decodeOldFormat reads what was written before Kafka 0.11, which has no headers or transactions.
-func (r *batchReader) decodeOldFormat(raw []byte) (records []ops.Record, end int64, err error) {
-	decoded, end := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{}, &kmsg.FetchResponseTopicPartition{RecordBatches: raw}, decompressor(), nil)
-	for _, stored := range decoded.Records {
-		if stored.Timestamp.IsZero() {
-			stored.Timestamp = time.UnixMilli(-1)
-		}
-		records = append(records, ops.Record{TopicPartition: r.key, Offset: stored.Offset, Time: stored.Timestamp.UTC(), Key: stored.Key, Value: stored.Value})
+// decompress takes the attributes of the batch or message that holds the bytes.
+func decompress(stored []byte, attributes int16) ([]byte, error) {
+	if attributes&codecBits == 0 {
+		return stored, nil
 	}
-	return records, end, decoded.Err
+	codec := compress.Compression(attributes & codecBits).Codec()
+	if codec == nil {
+		return nil, errDamaged
+	}
+	reader := codec.NewReader(bytes.NewReader(stored))
+	var plain bytes.Buffer
+	plain.Grow(4 * len(stored))
+	size, err := plain.ReadFrom(io.LimitReader(reader, maxFrameBytes+1))
+	if size > maxFrameBytes {
+		err = errDamaged
+	}
+	return plain.Bytes(), errors.Join(err, reader.Close())
 }

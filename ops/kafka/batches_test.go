@@ -1,10 +1,13 @@
 package kafka
 
 import (
+	"bytes"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"testing"
 
+	"github.com/segmentio/kafka-go/compress"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kops/ops"
@@ -38,5 +41,28 @@ func TestBatchesThatBrokersRarelyGive(t *testing.T) {
 	batch[len(batch)-2]++
 	if _, _, err := decodeAll(batch); err == nil {
 		t.Fatal("a damaged batch was read")
+	}
+}
+
+func TestCompressedMessagesOfTheOldFormats(t *testing.T) {
+	for _, compression := range []compress.Compression{compress.Gzip, compress.Snappy, compress.Lz4} {
+		for magic, firstInner := range []int64{7, 0} {
+			message := func(offset int64, attributes int8, value []byte) []byte {
+				if magic == 0 {
+					return sealed((&kmsg.MessageV0{Offset: offset, Attributes: attributes, Value: value}).AppendTo(nil), bodyAt, crc32.IEEE)
+				}
+				return sealed((&kmsg.MessageV1{Offset: offset, Magic: 1, Attributes: attributes, Value: value}).AppendTo(nil), bodyAt, crc32.IEEE)
+			}
+			var set bytes.Buffer
+			writer := compression.Codec().NewWriter(&set)
+			_, err := writer.Write(append(message(firstInner, 0, []byte("a")), message(firstInner+2, 0, []byte("b"))...))
+			if err := errors.Join(err, writer.Close()); err != nil {
+				t.Fatal(err)
+			}
+			records, next, err := decodeAll(message(9, int8(compression), set.Bytes()))
+			if err != nil || next != 10 || len(records) != 2 || records[0].Offset != 7 || records[1].Offset != 9 || string(records[1].Value) != "b" {
+				t.Errorf("%s in format %d gave %+v, %d and %v", compression, magic, records, next, err)
+			}
+		}
 	}
 }

@@ -56,7 +56,8 @@ type Cluster struct {
 	// seesAllTopics saves looking for hidden topics at each read.
 	seesAllTopics atomic.Bool
 	// recentMoves bridges the moment between a move's end on the controller and in a broker's metadata.
-	recentMoves map[ops.TopicPartition]listedMove
+	recentMoves  map[ops.TopicPartition]listedMove
+	partitionIDs []int
 	// untiered saves asking at each search which topics need remote reads.
 	untiered untieredTopics
 }

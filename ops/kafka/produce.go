@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
+	kafkago "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kops/ops"
@@ -28,9 +28,16 @@ const (
 // errLogChanged is a firm refusal: the records that were approved cannot be had again.
 var errLogChanged = &explainedError{kerr.InvalidRequest, "the log no longer gives the records that were previewed; abort this run, and replay again to send the rest"}
 
-// PartitionOf implements ops.Live. The library's default hash is the Java client's murmur2.
-func (*Cluster) PartitionOf(key []byte, count int) int32 {
-	return int32(kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(&kgo.Record{Key: key}, count))
+// PartitionOf implements ops.Live.
+func (c *Cluster) PartitionOf(key []byte, count int) int32 {
+	c.mutex.Lock()
+	// The library chooses from a list, which is kept so that a key costs the same however many partitions there are.
+	for len(c.partitionIDs) < count {
+		c.partitionIDs = append(c.partitionIDs, len(c.partitionIDs))
+	}
+	partitions := c.partitionIDs[:count]
+	c.mutex.Unlock()
+	return int32(kafkago.Murmur2Balancer{Consistent: true}.Balance(kafkago.Message{Key: key}, partitions...))
 }
 
 // copyRecords reads a whole batch before it writes any of it, so that one which has changed is not half sent.
