@@ -157,14 +157,15 @@ func TestMoveGuardsOnKafka(t *testing.T) {
 
 	t.Run("two operators leave no throttle", func(t *testing.T) {
 		l := shared.in(t)
-		l.createOn("ours", "1:2", 30)
-		l.createOn("theirs", "1:2", 12)
+		l.createOn("ours", "1:2", 8)
+		l.createOn("theirs", "1:2", 40)
 		before := l.configs("ours", "theirs")
 		first := l.begin(execute(l.planMove("ours", "1,3"), "--throttle", "1MB/s")...)
 		l.awaitMoves()
 		l.must(first.Process.Signal(syscall.SIGSTOP))
 		l.eventually("the lock to lapse", func() bool { return !strings.Contains(l.kops(0, "reassign", "list"), "has held the lock") })
-		second := l.begin(execute(l.planMove("theirs", "1,3"), "--throttle", "4MB/s", "--additional", "--waive", "leftover-throttle", "--state-dir", "second")...)
+		l.awaitTopic("ours", `Replicas: 1,3\s`)
+		second := l.begin(execute(l.planMove("theirs", "1,3"), "--throttle", "4MB/s", "--waive", "leftover-throttle", "--state-dir", "second")...)
 		l.eventually("the second move", func() bool { return strings.Contains(l.journalIn("second"), `{"move":`) })
 		l.must(first.Process.Signal(syscall.SIGCONT))
 		second.exits(0)

@@ -25,6 +25,7 @@ func TestTopicsOnKafka(t *testing.T) {
 	t.Run("create", func(t *testing.T) { testCreateTopic(l.in(t)) })
 	t.Run("keys", func(t *testing.T) { testKeyPrediction(l.in(t)) })
 	t.Run("faithful replay", func(t *testing.T) { testFaithfulReplay(l.in(t)) })
+	t.Run("replays together", func(t *testing.T) { testReplaysTogether(l.in(t)) })
 	t.Run("killed replay", func(t *testing.T) { testKilledReplay(l.in(t)) })
 }
 
@@ -228,5 +229,31 @@ func testKilledReplay(l *lab) {
 	// Growth is judged, since the race detector multiplies the baseline.
 	if l.Logf("memory went from %d MB to a peak of %d MB", early/1e6, peak/1e6); peak-early > count*valueBytes/2 {
 		l.Error("memory grows with the records")
+	}
+}
+
+// testReplaysTogether holds both replays at their gate, which comes after the last check of the other runs and before any journal.
+func testReplaysTogether(l *lab) {
+	const count = 50
+	l.newTopic("twice", 1)
+	l.newTopic("twice-dlt", 1)
+	producer := l.client(kgo.DefaultProduceTopic("twice-dlt"))
+	for range count {
+		l.must(producer.ProduceSync(l.Context(), &kgo.Record{Value: []byte("x")}).FirstErr())
+	}
+	arguments := replayArguments("twice-dlt", "--to", "twice", "--gate-cmd", "echo gate >>gates; until [ -e open ]; do sleep 0.05; done")
+	gates := func() int {
+		text, _ := os.ReadFile(l.path("gates")) // there is none until the first gate
+		return strings.Count(string(text), "gate")
+	}
+	first := l.begin(arguments...)
+	l.eventually("the first gate", func() bool { return gates() == 1 })
+	second := l.begin(arguments...)
+	l.eventually("the second replay", func() bool { return gates() == 2 || strings.Contains(second.text(), "Refused") })
+	l.write("open", "")
+	first.exits(0)
+	l.wantText(second.exits(3), "replay-running")
+	if written := l.endOffsets("twice"); written != count {
+		l.Errorf("%d records were written", written)
 	}
 }

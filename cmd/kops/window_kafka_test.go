@@ -40,6 +40,8 @@ func TestWindowsOnKafka(t *testing.T) {
 		l.wantText(l.tool("consumer-groups", "--describe", "--group", "billing"), `billing +clicks +0 +`+offset+` `)
 	}
 
+	t.Run("steps are reviewed as commands are", func(t *testing.T) { testWindowsAreReviewedAsCommandsAre(shared.in(t)) })
+
 	t.Run("a window runs unattended", func(t *testing.T) {
 		l := shared.in(t)
 		l.write("five.yaml", retireBroker5)
@@ -83,4 +85,32 @@ func TestWindowsOnKafka(t *testing.T) {
 		}
 	})
 	verifyWrites()
+}
+
+const buildsOnEarlierSteps = `version: 1
+name: Grow
+steps:
+  - run: topic add-partitions --topic plain --to 3 --confirm plain
+  - run: topic create --topic fresh --partitions 1
+  - run: config set --topic fresh segment.index.bytes=2000000
+  - run: topic add-partitions --topic fresh --to 2 --confirm fresh
+`
+
+func testWindowsAreReviewedAsCommandsAre(l *lab) {
+	l.createTopic("plain", 1, 1, 1)
+	for steps, refusal := range map[string]struct {
+		exitCode int
+		text     string
+	}{
+		"config set --topic plain retenton.ms=5":                                                 {2, `step 1: there is no setting "retenton.ms"`},
+		"config set --topic plain compression.type=rar":                                          {3, "config-rejected"},
+		"topic create --topic odd --partitions 1 --set compression.type=rar":                     {3, "topic-rejected"},
+		"topic create --topic odd --partitions 1\n  - run: config set --topic odd retenton.ms=5": {3, "config-rejected"},
+	} {
+		l.write("wrong.yaml", "version: 1\nname: Wrong\nsteps:\n  - run: "+steps+"\n")
+		l.wantText(l.kops(refusal.exitCode, "window", "check", "wrong.yaml"), refusal.text)
+	}
+	l.write("grow.yaml", buildsOnEarlierSteps)
+	l.kops(0, "window", "run", "grow.yaml", "--yes")
+	l.wantText(l.tool("topics", "--describe"), `Topic: plain\s.*PartitionCount: 3`, `Topic: fresh\s.*PartitionCount: 2.*segment.index.bytes=2000000`)
 }
