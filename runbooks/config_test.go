@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"kops/ops"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks/engine"
 	"kops/runbooks/settings"
 )
@@ -56,7 +56,7 @@ func newConfigBench(t *testing.T) configBench {
 
 func (b configBench) plan(step time.Duration, resource ops.Resource, words ...string) settings.Configure {
 	b.t.Helper()
-	assignments, err := retention.ParseAssignments(words)
+	assignments, err := configs.ParseAssignments(words)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -113,14 +113,14 @@ func TestReadersAreJudgedAgainBeforeTheChange(t *testing.T) {
 		t.Fatalf("a group at the first kept record loses nothing: %+v", review)
 	}
 	b.rewindBilling(143)
-	b.wantRefusal(plan, retention.CodeUnread)
+	b.wantRefusal(plan, configs.CodeUnread)
 }
 
 func TestEachStageAndResumeJudgesReaders(t *testing.T) {
 	b := newConfigBench(t)
 	run, began := b.newRun(b.plan(48*time.Hour, ordersTopic, "retention.ms=1d")), b.Now()
 	b.After(7*time.Minute, func() { b.rewindBilling(100) })
-	if ending := b.drive(t.Context(), run, engine.Refused); !hasCode(ending.Findings, retention.CodeUnread) || b.Now().Sub(began) < 10*time.Minute {
+	if ending := b.drive(t.Context(), run, engine.Refused); !hasCode(ending.Findings, configs.CodeUnread) || b.Now().Sub(began) < 10*time.Minute {
 		t.Fatalf("after %s the run ended %+v", b.Now().Sub(began), ending)
 	}
 	b.wantTime("259200000")
@@ -128,7 +128,7 @@ func TestEachStageAndResumeJudgesReaders(t *testing.T) {
 	b.drive(t.Context(), run, engine.Refused)
 	b.wantTime("259200000")
 	run = b.reopen(run)
-	b.drive(t.Context(), run, engine.Done, engine.Waiver{Code: retention.CodeUnread, Subject: "billing"})
+	b.drive(t.Context(), run, engine.Done, engine.Waiver{Code: configs.CodeUnread, Subject: "billing"})
 	b.wantTime("86400000")
 	b.drive(t.Context(), b.undo(run), engine.Done)
 	b.wantTime("")
@@ -140,7 +140,7 @@ func TestAnOldPlanAssumesTheCutHasMovedOn(t *testing.T) {
 	if err := b.Wait(t.Context(), 5*time.Hour); err != nil {
 		t.Fatal(err)
 	}
-	b.wantRefusal(plan, retention.CodeUnread)
+	b.wantRefusal(plan, configs.CodeUnread)
 	plan = plan.Refresh(t.Context(), b.timed, b.look()).(settings.Configure)
 	if lost := plan.Assess(b.look()).Losses[0].Records; lost != 149 {
 		t.Fatalf("five hours on, %d records are lost, want 149", lost)
@@ -182,7 +182,7 @@ func TestUndoOfARiseIsAFall(t *testing.T) {
 	if irreversible := undo.Brief().Irreversible; len(irreversible) != 1 || irreversible[0].Name != "orders" {
 		t.Fatalf("the undo confirms %+v", irreversible)
 	}
-	b.wantRefusal(undo.Procedure, retention.CodeUnread)
+	b.wantRefusal(undo.Procedure, configs.CodeUnread)
 	b.meddle(ops.SetConfig{Resource: ordersTopic, Key: ops.TimeKey, To: new("5")})
 	b.wantRefusal(undo.Procedure, ops.CodeConfigChanged)
 }
@@ -193,7 +193,7 @@ func TestAddingDeleteInStagesBeginsAtTheOldestRecord(t *testing.T) {
 	var limits []string
 	b.onEvent = func(event engine.Event) {
 		if event.Type == engine.EventResult {
-			limits = append(limits, retention.Human(ops.TimeKey, b.look().Topic("orders").Configs[ops.TimeKey]))
+			limits = append(limits, configs.Human(ops.TimeKey, b.look().Topic("orders").Configs[ops.TimeKey]))
 		}
 	}
 	b.run(b.plan(48*time.Hour, ordersTopic, "retention.ms=1d", "cleanup.policy=compact,delete"))
@@ -204,7 +204,7 @@ func TestAddingDeleteInStagesBeginsAtTheOldestRecord(t *testing.T) {
 
 func TestManyTopicsShareSearchesAndOneBatch(t *testing.T) {
 	b := newConfigBench(t)
-	request := settings.ConfigRequest{Assignments: []retention.Assignment{{Key: ops.TimeKey, Value: new("1d")}}}
+	request := settings.ConfigRequest{Assignments: []configs.Assignment{{Key: ops.TimeKey, Value: new("1d")}}}
 	for i := range ops.BrokerID(500) {
 		b.AddTopic("bulk-"+i.String(), nil, 1000, ids("1,2"))
 		request.Resources = append(request.Resources, ops.OfTopic("bulk-"+i.String()))

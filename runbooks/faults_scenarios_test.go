@@ -10,8 +10,8 @@ import (
 
 	"kops/ops"
 	"kops/ops/sim"
+	"kops/plans/configs"
 	"kops/plans/offsets"
-	"kops/plans/retention"
 	"kops/runbooks/engine"
 	"kops/runbooks/groups"
 	"kops/runbooks/nodes"
@@ -274,9 +274,9 @@ func missedShift(o *operator, _ engine.Procedure) string {
 
 // planSettings raises min ISR to the replication factor, which is safe only while all replicas are in sync, or else lowers retention in stages.
 func planSettings(o *operator) (engine.Procedure, error) {
-	request := settings.ConfigRequest{Title: "Change settings", Resources: []ops.Resource{ops.OfTopic("orders")}, Assignments: []retention.Assignment{{Key: ops.MinISRKey, Value: new("3")}}}
+	request := settings.ConfigRequest{Title: "Change settings", Resources: []ops.Resource{ops.OfTopic("orders")}, Assignments: []configs.Assignment{{Key: ops.MinISRKey, Value: new("3")}}}
 	if o.random.IntN(2) == 0 {
-		request.Assignments, request.Step, request.Pause = []retention.Assignment{{Key: ops.TimeKey, Value: new("86400000")}}, 48*time.Hour, 10*time.Second
+		request.Assignments, request.Step, request.Pause = []configs.Assignment{{Key: ops.TimeKey, Value: new("86400000")}}, 48*time.Hour, 10*time.Second
 	}
 	plan, refusals, err := settings.PlanConfigure(o.t.Context(), o.faultyCluster, o.truth(), request)
 	return plan, refusedBy(refusals, err)

@@ -14,7 +14,7 @@ import (
 
 	"kops/ops"
 	"kops/ops/sim"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks/engine"
 	"kops/runbooks/nodes"
 	"kops/runbooks/replicas"
@@ -174,7 +174,7 @@ func (o *operator) sit(plan func() (engine.Procedure, error), aborts bool) {
 	o.logf("SITTING %s", run.Brief().Title)
 	s, err := o.Observe(ctx, run.Brief().Scope)
 	var review engine.Review
-	waive := []engine.Waiver{{Code: retention.CodeUnread}, {Code: ops.CodeLeftoverThrottle}} // the throttles set beforehand are deliberate
+	waive := []engine.Waiver{{Code: configs.CodeUnread}, {Code: ops.CodeLeftoverThrottle}} // the throttles set beforehand are deliberate
 	if run.Header.Kind == KindUndo {
 		waive = append(waive, engine.Waiver{Code: ops.CodeFewerRacks}) // the run may have spread a partition further than it was
 	}

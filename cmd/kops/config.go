@@ -7,7 +7,7 @@ import (
 	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks"
 	"kops/runbooks/settings"
 )
@@ -62,7 +62,7 @@ func describeConfigCommand() *command {
 }
 
 func describeConfigs(s *session, o resourceOptions, inherited bool) error {
-	keys, err := retention.ParseKeys(s.arguments)
+	keys, err := configs.ParseKeys(s.arguments)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func describeConfigs(s *session, o resourceOptions, inherited bool) error {
 	if err != nil {
 		return err
 	}
-	values, report := retention.ValuesOf(snapshot), view.ConfigReport{Findings: ops.AllAt(ops.Warn, ops.Unchecked(snapshot, scope.Parts))}
+	values, report := configs.ValuesOf(snapshot), view.ConfigReport{Findings: ops.AllAt(ops.Warn, ops.Unchecked(snapshot, scope.Parts))}
 	for _, resource := range resources {
 		if _, readable := snapshot.ConfigsOf(resource); readable {
 			listed, err := values.List(resource, keys, inherited)
@@ -112,7 +112,7 @@ func setConfigCommand() *command {
 	})
 	o := declareResourceOptions(c.Flags)
 	return c.changing(func(s *session) (*proposal, error) {
-		assignments, err := retention.ParseAssignments(s.arguments)
+		assignments, err := configs.ParseAssignments(s.arguments)
 		if err != nil {
 			return nil, err
 		}
@@ -128,11 +128,11 @@ func deleteConfigCommand() *command {
 	})
 	o := declareResourceOptions(c.Flags)
 	return c.changing(func(s *session) (*proposal, error) {
-		keys, err := retention.ParseKeys(s.arguments)
+		keys, err := configs.ParseKeys(s.arguments)
 		if err != nil {
 			return nil, err
 		}
-		assignments := make([]retention.Assignment, len(keys))
+		assignments := make([]configs.Assignment, len(keys))
 		for i, key := range keys {
 			assignments[i].Key = key
 		}
@@ -140,7 +140,7 @@ func deleteConfigCommand() *command {
 	}, dryRunFirst)
 }
 
-func (o resourceOptions) propose(s *session, assignments []retention.Assignment) (*proposal, error) {
+func (o resourceOptions) propose(s *session, assignments []configs.Assignment) (*proposal, error) {
 	resources, err := o.resources(s)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	"kops/cmd/kops/internal/cmdline"
 	"kops/cmd/kops/internal/view"
 	"kops/ops"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks/settings"
 )
 
@@ -38,7 +38,7 @@ func showRetention(s *session, o topicOptions) error {
 	}
 	survey := settings.SurveyTopics(s.ctx, s.operator.Cluster, snapshot, topics)
 	report := view.RetentionReport{AsOf: survey.AsOf, Untimed: survey.Untimed}
-	report.Topics, report.Findings = retention.Statuses(snapshot, topics, survey)
+	report.Topics, report.Findings = configs.Statuses(snapshot, topics, survey)
 	report.Findings = append(report.Findings, ops.AllAt(ops.Warn, ops.Unchecked(snapshot, scope.Parts))...)
 	if err := show(s, report, func(p view.Page) { p.ShowStatuses(report) }); err != nil || len(report.Topics) == len(resources) {
 		return err
@@ -60,7 +60,7 @@ type retentionOptions struct {
 
 func declareRetentionOptions(flags *cmdline.Set) retentionOptions {
 	limit := func(name, key, usage string) limitOption {
-		parse := func(text string) (ops.ConfigValue, error) { return retention.ParseLimit(key, text) }
+		parse := func(text string) (ops.ConfigValue, error) { return configs.ParseLimit(key, text) }
 		return limitOption{cmdline.Parsed(flags, name, parse, usage), key}
 	}
 	return retentionOptions{
@@ -68,7 +68,7 @@ func declareRetentionOptions(flags *cmdline.Set) retentionOptions {
 		time:         limit("time", ops.TimeKey, "keep records for `TIME`, such as 14d"),
 		size:         limit("size", ops.SizeKey, "keep `SIZE` in each partition, such as 50GiB"),
 		policy: limitOption{
-			cmdline.Parsed(flags, "policy", retention.ParsePolicy, "the cleanup `POLICY`: delete, compact or compact,delete"), ops.PolicyKey,
+			cmdline.Parsed(flags, "policy", configs.ParsePolicy, "the cleanup `POLICY`: delete, compact or compact,delete"), ops.PolicyKey,
 		},
 		localTime: limit("local-time", ops.LocalTimeKey, "keep tiered records on the brokers for `TIME`"),
 		localSize: limit("local-size", ops.LocalSizeKey, "keep `SIZE` of each tiered partition on the brokers"),
@@ -86,11 +86,11 @@ func setRetentionCommand() *command {
 	return c.changing(declareRetentionOptions(c.Flags).plan, dryRunFirst)
 }
 
-func (o retentionOptions) assignments() []retention.Assignment {
-	var assignments []retention.Assignment
+func (o retentionOptions) assignments() []configs.Assignment {
+	var assignments []configs.Assignment
 	for _, limit := range []limitOption{o.time, o.size, o.localTime, o.localSize, o.policy} {
 		if limit.IsSet() {
-			assignments = append(assignments, retention.Assignment{Key: limit.key, Value: limit.Get()})
+			assignments = append(assignments, configs.Assignment{Key: limit.key, Value: limit.Get()})
 		}
 	}
 	return assignments

@@ -18,7 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 	kafkago "github.com/segmentio/kafka-go"
 
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/scripts/lab/kafkalab"
 )
 
@@ -65,10 +65,10 @@ func (l *lab) overridesOf(topic string) string {
 	return l.tool("configs", "--describe", "--topic", topic)
 }
 
-func (l *lab) assess(want int, args ...string) retention.Assessment {
+func (l *lab) assess(want int, args ...string) configs.Assessment {
 	l.Helper()
 	var review struct {
-		Details retention.Assessment `json:"details"`
+		Details configs.Assessment `json:"details"`
 	}
 	l.must(json.Unmarshal([]byte(l.kops(want, append(args, "--output", "json")...)), &review))
 	return review.Details
@@ -106,7 +106,7 @@ func predictedLoss(l *lab) {
 	}
 
 	predicted := l.assess(3, lower...).Losses[0].Partitions
-	if want := []retention.PartitionLoss{{Partition: 0, KeptFrom: 24}, {Partition: 1, KeptFrom: 15}}; !slices.Equal(predicted, want) {
+	if want := []configs.PartitionLoss{{Partition: 0, KeptFrom: 24}, {Partition: 1, KeptFrom: 15}}; !slices.Equal(predicted, want) {
 		l.Fatalf("predicted %+v, want %+v", predicted, want)
 	}
 	l.kops(0, append(execute, "--waive", "unread-records:slow", "--confirm", "events")...)

@@ -6,7 +6,7 @@ import (
 	"kops/cmd/kops/internal/cmdline"
 	"kops/ops"
 	"kops/plans"
-	"kops/plans/retention"
+	"kops/plans/configs"
 )
 
 // topicOptions choose topics by name or glob.
@@ -38,7 +38,7 @@ func (o topicOptions) resources(s *session) ([]ops.Resource, error) {
 	}
 	var resources []ops.Resource
 	for _, name := range selected {
-		if !retention.IsInternal(snapshot.Topic(name)) || slices.Contains(o.topics.Get(), name) {
+		if !configs.IsInternal(snapshot.Topic(name)) || slices.Contains(o.topics.Get(), name) {
 			resources = append(resources, ops.OfTopic(name))
 		}
 	}

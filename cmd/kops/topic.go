@@ -8,8 +8,8 @@ import (
 	"kops/cmd/kops/internal/view"
 	"kops/ops"
 	"kops/plans"
+	"kops/plans/configs"
 	"kops/plans/keys"
-	"kops/plans/retention"
 	"kops/runbooks/topics"
 )
 
@@ -22,20 +22,20 @@ func parsePartitionCount(text string) (int, error) {
 
 // parseTopicConfigs reads settings as config set does.
 func parseTopicConfigs(words []string) (ops.Configs, error) {
-	assignments, err := retention.ParseAssignments(words)
+	assignments, err := configs.ParseAssignments(words)
 	if err != nil {
 		return nil, err
 	}
-	configs := ops.Configs{}
+	values := ops.Configs{}
 	for _, assignment := range assignments {
-		if configs.Value(assignment.Key) != nil {
+		if values.Value(assignment.Key) != nil {
 			return nil, plans.Invalid("%s is given twice", assignment.Key)
 		}
-		if configs[assignment.Key], err = retention.Stored(ops.TopicResource, assignment.Key, *assignment.Value); err != nil {
+		if values[assignment.Key], err = configs.Stored(ops.TopicResource, assignment.Key, *assignment.Value); err != nil {
 			return nil, err
 		}
 	}
-	return configs, nil
+	return values, nil
 }
 
 type createTopicOptions struct {

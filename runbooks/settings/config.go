@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"kops/ops"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks/engine"
 )
 
@@ -36,9 +36,9 @@ type Configure struct {
 	// TopicIDs tells a named topic from a later one of the same name.
 	TopicIDs map[string]string `json:"topic_ids,omitempty"`
 	// Cuts holds the loss that the operator confirms in each topic. No stage may go beyond it.
-	Cuts    map[string]retention.Cut `json:"cuts,omitempty"`
-	Staging Staging                  `json:"staging,omitzero"`
-	Survey  *retention.Survey        `json:"survey"`
+	Cuts    map[string]configs.Cut `json:"cuts,omitempty"`
+	Staging Staging                `json:"staging,omitzero"`
+	Survey  *configs.Survey        `json:"survey"`
 	// Kept says what an undo cannot take back.
 	Kept []string `json:"kept,omitempty"`
 }
@@ -51,11 +51,11 @@ func (c *Configure) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	}
 	for _, change := range c.Changes {
 		if ops.IsSensitiveKey(change.Key) {
-			return retention.Sensitive(change.Key)
+			return configs.Sensitive(change.Key)
 		}
 	}
 	if c.Survey == nil {
-		c.Survey = &retention.Survey{Untimed: "the plan holds no timestamps"}
+		c.Survey = &configs.Survey{Untimed: "the plan holds no timestamps"}
 	}
 	return c.Staging.check(c.Cuts)
 }
@@ -83,10 +83,10 @@ func readBackScope(changes []ops.SetConfig) ops.Scope {
 func configScope(changes []ops.SetConfig) ops.Scope {
 	scope := readBackScope(changes)
 	scope.Parts |= ops.PartBrokerConfigs
-	if slices.ContainsFunc(changes, func(change ops.SetConfig) bool { return retention.TopicKey(change.Resource.Type, change.Key) != "" }) {
+	if slices.ContainsFunc(changes, func(change ops.SetConfig) bool { return configs.TopicKey(change.Resource.Type, change.Key) != "" }) {
 		scope.Parts |= ops.PartTopicConfigs | ops.PartDisks | ops.PartOffsets | ops.PartGroups
 	}
-	if retention.ReachesAllTopics(changes) {
+	if configs.ReachesAllTopics(changes) {
 		scope.Topics = nil
 	}
 	return scope
@@ -100,8 +100,8 @@ func notShown(s *ops.Snapshot, changes []ops.SetConfig) []ops.SetConfig {
 }
 
 // Assess says what is left of the change would do to the cluster as it is now.
-func (c Configure) Assess(s *ops.Snapshot) retention.Assessment {
-	return retention.Assess(s, c.Pending(s), c.Survey)
+func (c Configure) Assess(s *ops.Snapshot) configs.Assessment {
+	return configs.Assess(s, c.Pending(s), c.Survey)
 }
 
 // Preflight implements Procedure.
@@ -117,13 +117,13 @@ func (c Configure) Preflight(s *ops.Snapshot) []ops.Finding {
 
 // judge assesses changes on fresh state, and holds them to what was confirmed.
 func (c Configure) judge(s *ops.Snapshot, changes []ops.SetConfig) []ops.Finding {
-	assessment := retention.Assess(s, changes, c.Survey)
+	assessment := configs.Assess(s, changes, c.Survey)
 	findings := assessment.Findings
 	for _, effect := range assessment.Effects {
 		name := effect.Topic.Name
 		confirmed, previewed := c.Cuts[name]
 		if !previewed {
-			confirmed = retention.NoCut
+			confirmed = configs.NoCut
 		}
 		if c.isReplaced(effect.Topic) {
 			findings = append(findings, CodeUnpreviewedLoss.On(name, "topic %s has been deleted and created again", name))
@@ -142,15 +142,15 @@ func (c Configure) isReplaced(topic *ops.Topic) bool {
 // Refresh implements Refresher. Without it the guards still hold, but assume a greater loss the older the plan is.
 func (c Configure) Refresh(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot) engine.Procedure {
 	if !c.Survey.AsOf.Equal(s.Time) || c.Survey.Untimed != "" {
-		c.Survey = c.survey(ctx, cluster, s, retention.Effects(s, c.Pending(s)))
+		c.Survey = c.survey(ctx, cluster, s, configs.Effects(s, c.Pending(s)))
 	}
 	return c
 }
 
-func (c Configure) survey(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []retention.Effect) *retention.Survey {
-	var changing []retention.Effect
+func (c Configure) survey(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []configs.Effect) *configs.Survey {
+	var changing []configs.Effect
 	for _, effect := range effects {
-		if effect.Cut != retention.NoCut || effect.Rises() || effect.Before.Time != effect.After.Time {
+		if effect.Cut != configs.NoCut || effect.Rises() || effect.Before.Time != effect.After.Time {
 			changing = append(changing, effect)
 		}
 	}
@@ -206,11 +206,11 @@ func (c Configure) planUndo(ctx context.Context, live ops.Cluster, h *engine.His
 }
 
 // previewLoss fills in what the changes cut, and reads the timestamps that the guards need.
-func (c *Configure) previewLoss(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot) []retention.Effect {
-	effects := retention.Effects(s, c.Pending(s))
-	c.Cuts, c.TopicIDs = map[string]retention.Cut{}, map[string]string{}
+func (c *Configure) previewLoss(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot) []configs.Effect {
+	effects := configs.Effects(s, c.Pending(s))
+	c.Cuts, c.TopicIDs = map[string]configs.Cut{}, map[string]string{}
 	for _, effect := range effects {
-		if effect.Cut != retention.NoCut {
+		if effect.Cut != configs.NoCut {
 			c.Cuts[effect.Topic.Name] = effect.Cut
 		}
 		if effect.Topic.ID != "" {

@@ -10,7 +10,7 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/plans/retention"
+	"kops/plans/configs"
 )
 
 // CodeStaticConfig refuses a key that a running broker cannot change.
@@ -23,7 +23,7 @@ var CodeStaticConfig = ops.Define("static-config", ops.Rule{
 type ConfigRequest struct {
 	Title       string
 	Resources   []ops.Resource
-	Assignments []retention.Assignment
+	Assignments []configs.Assignment
 	// Step, if set, lowers the time limit in stages. Pause, between them, defaults to the brokers' check interval.
 	Step, Pause time.Duration
 }
@@ -57,7 +57,7 @@ func PlanConfigure(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, r 
 	topic := s.Topic(r.Resources[0].Name)
 	rehearsed := r.Resources[0].Type == ops.TopicResource && topic != nil && topic.Rehearsed
 	describedByBroker := cluster.Live() != nil && !rehearsed
-	if refusals, err := r.checkKeys(retention.ValuesOf(s).Settings(r.Resources[0]), describedByBroker); err != nil || len(refusals) > 0 {
+	if refusals, err := r.checkKeys(configs.ValuesOf(s).Settings(r.Resources[0]), describedByBroker); err != nil || len(refusals) > 0 {
 		return Configure{}, refusals, err
 	}
 	plan := Configure{Title: r.Title, Changes: r.changes(s)}
@@ -89,14 +89,14 @@ func (r *ConfigRequest) checkKeys(known ops.Settings, live bool) (refusals []ops
 		inheritance, ofTopics := ops.TopicKeys[key]
 		switch {
 		case ops.IsSensitiveKey(key) || setting.Sensitive:
-			return nil, retention.Sensitive(key)
-		case slices.ContainsFunc(r.Assignments[:i], func(earlier retention.Assignment) bool { return earlier.Key == key }):
+			return nil, configs.Sensitive(key)
+		case slices.ContainsFunc(r.Assignments[:i], func(earlier configs.Assignment) bool { return earlier.Key == key }):
 			return nil, plans.Invalid("%s is given twice", key)
 		case ofBroker && slices.Contains(ops.RateKeys, key):
 		case ofBroker && ofTopics && len(inheritance.BrokerKeys) > 0 && inheritance.BrokerKeys[0] != key:
 			return nil, plans.Invalid("%s is a topic's key; a broker's is %s", key, inheritance.BrokerKeys[0])
-		case !ofBroker && !ofTopics && retention.TopicKey(ops.BrokerResource, key) != "":
-			return nil, plans.Invalid("%s is a broker's key; a topic's is %s", key, retention.TopicKey(ops.BrokerResource, key))
+		case !ofBroker && !ofTopics && configs.TopicKey(ops.BrokerResource, key) != "":
+			return nil, plans.Invalid("%s is a broker's key; a topic's is %s", key, configs.TopicKey(ops.BrokerResource, key))
 		case live && !described:
 			return nil, plans.Invalid("there is no setting %q for %s%s", key, resource, ops.DidYouMean(key, slices.Sorted(maps.Keys(known))))
 		case ofBroker && ((setting.ReadOnly && base == key) || (!live && slices.Contains(commonStaticKeys, key))):
@@ -104,7 +104,7 @@ func (r *ConfigRequest) checkKeys(known ops.Settings, live bool) (refusals []ops
 			continue
 		}
 		if assignment.Value != nil {
-			stored, err := retention.Stored(resource.Type, key, *assignment.Value)
+			stored, err := configs.Stored(resource.Type, key, *assignment.Value)
 			if err != nil {
 				return nil, err
 			}
@@ -116,15 +116,15 @@ func (r *ConfigRequest) checkKeys(known ops.Settings, live bool) (refusals []ops
 
 func staticKey(key string) ops.Finding {
 	finding := CodeStaticConfig.On(key, "%s is read only when a broker starts", key)
-	if topicKey := retention.TopicKey(ops.BrokerResource, key); topicKey != "" {
+	if topicKey := configs.TopicKey(ops.BrokerResource, key); topicKey != "" {
 		finding.Detail += "; " + ops.TopicKeys[topicKey].BrokerKeys[0] + " overrides it, and can be changed now"
 	}
 	return finding
 }
 
-func (c *Configure) stage(s *ops.Snapshot, effects []retention.Effect, r ConfigRequest) error {
-	step := retention.Limit(r.Step.Milliseconds())
-	c.Staging = Staging{StepMs: step, PauseMs: r.Pause.Milliseconds(), FromMs: map[string]retention.Limit{}}
+func (c *Configure) stage(s *ops.Snapshot, effects []configs.Effect, r ConfigRequest) error {
+	step := configs.Limit(r.Step.Milliseconds())
+	c.Staging = Staging{StepMs: step, PauseMs: r.Pause.Milliseconds(), FromMs: map[string]configs.Limit{}}
 	if r.Pause == 0 {
 		c.Staging.PauseMs = checkIntervalMs(s)
 	}
@@ -150,7 +150,7 @@ func (c *Configure) stage(s *ops.Snapshot, effects []retention.Effect, r ConfigR
 // checkIntervalMs returns how long the slowest broker may take to act on a new limit.
 func checkIntervalMs(s *ops.Snapshot) (longest int64) {
 	const builtIn = 300_000
-	for _, broker := range retention.Described(s) {
+	for _, broker := range configs.Described(s) {
 		if interval, err := strconv.ParseInt(broker.Settings["log.retention.check.interval.ms"].Value, 10, 64); err == nil {
 			longest = max(longest, interval)
 		}

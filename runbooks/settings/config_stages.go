@@ -8,7 +8,7 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks/engine"
 )
 
@@ -19,14 +19,14 @@ const (
 
 // Staging lowers time limits a step at a time, so that the brokers do not delete everything at once.
 type Staging struct {
-	StepMs  retention.Limit `json:"step_ms"`
-	PauseMs int64           `json:"pause_ms"`
+	StepMs  configs.Limit `json:"step_ms"`
+	PauseMs int64         `json:"pause_ms"`
 	// FromMs holds the limit that each topic comes down from.
-	FromMs map[string]retention.Limit `json:"from_ms"`
+	FromMs map[string]configs.Limit `json:"from_ms"`
 }
 
 // stagesBefore counts the stages that a topic passes through on the way to its new limit.
-func (g Staging) stagesBefore(topic string, cut retention.Cut) int64 {
+func (g Staging) stagesBefore(topic string, cut configs.Cut) int64 {
 	from, staged := g.FromMs[topic]
 	if !staged || g.StepMs <= 0 || cut.Time < 0 || from <= cut.Time {
 		return 0
@@ -34,7 +34,7 @@ func (g Staging) stagesBefore(topic string, cut retention.Cut) int64 {
 	return int64((from - cut.Time - 1) / g.StepMs)
 }
 
-func (g Staging) check(cuts map[string]retention.Cut) error {
+func (g Staging) check(cuts map[string]configs.Cut) error {
 	for topic, cut := range cuts {
 		if before := g.stagesBefore(topic, cut); before >= mostStages {
 			return plans.Invalid("steps of %s take topic %s through %d stages, and the limit is %d; use a larger --step", g.StepMs.Time(), topic, before+1, mostStages)
@@ -49,7 +49,7 @@ func (c Configure) checkStages(s *ops.Snapshot, pending []ops.SetConfig) []ops.F
 		return nil
 	}
 	var findings []ops.Finding
-	for _, effect := range retention.Effects(s, pending) {
+	for _, effect := range configs.Effects(s, pending) {
 		name := effect.Topic.Name
 		if cut, falls := c.Cuts[name]; falls && c.Staging.stagesBefore(name, cut) > 0 && cut.Time.Below(effect.Cut.Time) {
 			findings = append(findings, CodeUnpreviewedLoss.On(name, "the stages of topic %s lead down to %s, and the change ends at %s", name, cut.Time.Time(), effect.After.Time.Time()))
@@ -109,7 +109,7 @@ func stageTitle(changes []ops.SetConfig) string {
 		if change.Key == ops.TimeKey && change.To == nil {
 			limits = append(limits, "the inherited limit")
 		} else if change.Key == ops.TimeKey {
-			limits = append(limits, retention.Human(change.Key, *change.To))
+			limits = append(limits, configs.Human(change.Key, *change.To))
 		}
 	}
 	slices.Sort(limits)

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kops/ops"
+	"kops/plans/configs"
 	"kops/plans/keys"
-	"kops/plans/retention"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 // sampleKeys reads whether the topics that will begin to be compacted have keys.
-func sampleKeys(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []retention.Effect, survey *retention.Survey) {
+func sampleKeys(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []configs.Effect, survey *configs.Survey) {
 	var group errgroup.Group
 	group.SetLimit(samplesAtOnce)
 	for _, effect := range effects {
@@ -34,7 +34,7 @@ func sampleKeys(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effec
 }
 
 // measureTieredRecords reads the size of the tiered topics' records.
-func measureTieredRecords(ctx context.Context, cluster ops.Cluster, effects []retention.Effect, survey *retention.Survey) {
+func measureTieredRecords(ctx context.Context, cluster ops.Cluster, effects []configs.Effect, survey *configs.Survey) {
 	reader := cluster.Live()
 	if reader == nil {
 		return
@@ -49,7 +49,7 @@ func measureTieredRecords(ctx context.Context, cluster ops.Cluster, effects []re
 		}
 		group.Go(func() error {
 			topic := survey.Topics[effect.Topic.Name]
-			recordBytes, err := retention.MeasureRecords(ctx, reader, effect.Topic)
+			recordBytes, err := configs.MeasureRecords(ctx, reader, effect.Topic)
 			switch {
 			case err == nil:
 				topic.RecordBytes = recordBytes

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"kops/ops"
-	"kops/plans/retention"
+	"kops/plans/configs"
 )
 
 // clockSlack is how far ahead of this machine's clock a timestamp may be, and not be called future.
@@ -16,14 +16,14 @@ const clockSlack = 5 * time.Minute
 // surveyor searches partitions by time.
 type surveyor struct {
 	index      ops.Live
-	survey     *retention.Survey
+	survey     *configs.Survey
 	partitions map[ops.TopicPartition]*ops.Partition
 	// firsts holds each partition's first record, which also answers a search for any time up to its own.
 	firsts map[ops.TopicPartition]ops.TimedOffset
 }
 
 // SurveyTopics reads the ages and write rates of topics. What it cannot read it leaves out.
-func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic) *retention.Survey {
+func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic) *configs.Survey {
 	survey := newSurvey(s, topics)
 	searchByTime(ctx, cluster, s, topics, survey)
 	return survey
@@ -31,7 +31,7 @@ func SurveyTopics(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, top
 
 // surveyEffects also reads where each new limit cuts a topic, and the samples that
 // its guards need. What it cannot read it leaves out, and the guards then assume the worst.
-func surveyEffects(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []retention.Effect, cuts map[string]retention.Cut) *retention.Survey {
+func surveyEffects(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, effects []configs.Effect, cuts map[string]configs.Cut) *configs.Survey {
 	topics := make([]*ops.Topic, len(effects))
 	for i, effect := range effects {
 		topics[i] = effect.Topic
@@ -40,10 +40,10 @@ func surveyEffects(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, ef
 	for _, effect := range effects {
 		var times []int64
 		if cut, falls := cuts[effect.Topic.Name]; falls && cut.Time >= 0 {
-			times = retention.CutOffs(s.Time, cut.Time)
+			times = configs.CutOffs(s.Time, cut.Time)
 		}
 		if age := effect.CompactsAfter(); age > 0 {
-			times = append(times, retention.CutOffs(s.Time, age)...)
+			times = append(times, configs.CutOffs(s.Time, age)...)
 		}
 		slices.Sort(times)
 		survey.Topics[effect.Topic.Name].Times = slices.Compact(times)
@@ -54,22 +54,22 @@ func surveyEffects(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, ef
 	return survey
 }
 
-func newSurvey(s *ops.Snapshot, topics []*ops.Topic) *retention.Survey {
-	survey := &retention.Survey{AsOf: s.Time.UTC(), Topics: map[string]*retention.TopicSurvey{}}
+func newSurvey(s *ops.Snapshot, topics []*ops.Topic) *configs.Survey {
+	survey := &configs.Survey{AsOf: s.Time.UTC(), Topics: map[string]*configs.TopicSurvey{}}
 	for _, topic := range topics {
-		survey.Topics[topic.Name] = &retention.TopicSurvey{Offsets: map[int32][]int64{}, Rates: map[int32]float64{}}
+		survey.Topics[topic.Name] = &configs.TopicSurvey{Offsets: map[int32][]int64{}, Rates: map[int32]float64{}}
 	}
 	return survey
 }
 
-func searchByTime(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic, survey *retention.Survey) {
+func searchByTime(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topics []*ops.Topic, survey *configs.Survey) {
 	index := cluster.Live()
 	if index == nil {
 		survey.Untimed = "a simulated cluster has no timestamps"
 		readGivenRates(ctx, cluster, survey)
 		return
 	}
-	v := &surveyor{index: index, survey: survey, partitions: retention.Searchable(s, topics)}
+	v := &surveyor{index: index, survey: survey, partitions: configs.Searchable(s, topics)}
 	for _, read := range []func(context.Context) error{v.readAges, v.readCutOffs, v.readRates} {
 		if err := read(ctx); err != nil {
 			survey.Untimed = err.Error()
@@ -150,8 +150,8 @@ func (v *surveyor) readAges(ctx context.Context) error {
 }
 
 func storable(at time.Time) time.Time {
-	if at.After(retention.FarFuture) {
-		return retention.FarFuture
+	if at.After(configs.FarFuture) {
+		return configs.FarFuture
 	}
 	return at
 }
@@ -168,7 +168,7 @@ func (v *surveyor) readRates(ctx context.Context) error {
 			if first, written := found[key]; written {
 				whole := *partition
 				whole.SizeBytes = topic.WholeSize(partition)
-				rate = retention.WriteRate(&whole, first, window, v.survey.AsOf)
+				rate = configs.WriteRate(&whole, first, window, v.survey.AsOf)
 			}
 			topic.Rates[key.Partition] = max(topic.Rates[key.Partition], rate)
 		}
@@ -177,7 +177,7 @@ func (v *surveyor) readRates(ctx context.Context) error {
 }
 
 // readGivenRates takes the write rates that a snapshot file gives, in place of those that timestamps would show.
-func readGivenRates(ctx context.Context, cluster ops.Cluster, survey *retention.Survey) {
+func readGivenRates(ctx context.Context, cluster ops.Cluster, survey *configs.Survey) {
 	names := slices.AppendSeq([]string{}, maps.Keys(survey.Topics))
 	s, err := cluster.Observe(ctx, ops.Scope{Parts: ops.PartDisks | ops.PartWriteRates, Topics: names})
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"kops/ops"
 	"kops/plans"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks/engine"
 )
 
@@ -37,9 +37,9 @@ func PlanTopic(s *ops.Snapshot, create ops.CreateTopic) NewTopic {
 		create.Factor = max(1, min(usualFactor, len(s.Brokers)))
 	}
 	if create.Configs.Value(ops.MinISRKey) == nil && create.Factor >= usualFactor {
-		configs := ops.Configs{ops.MinISRKey: fmt.Sprint(max(usualMinISR, s.InheritedMinISR()))}
-		maps.Copy(configs, create.Configs)
-		create.Configs = configs
+		values := ops.Configs{ops.MinISRKey: fmt.Sprint(max(usualMinISR, s.InheritedMinISR()))}
+		maps.Copy(values, create.Configs)
+		create.Configs = values
 	}
 	return NewTopic{create}
 }
@@ -56,7 +56,7 @@ func (n NewTopic) Brief() engine.Brief {
 
 // Preflight implements Procedure.
 func (n NewTopic) Preflight(s *ops.Snapshot) []ops.Finding {
-	return append(ops.Guard(s, []ops.Action{n.Create}, ops.Job{}), retention.GuardNewTopic(s, n.Create)...)
+	return append(ops.Guard(s, []ops.Action{n.Create}, ops.Job{}), configs.GuardNewTopic(s, n.Create)...)
 }
 
 // Steps implements Procedure.
@@ -65,7 +65,7 @@ func (n NewTopic) Steps() []engine.Step {
 		if n.Create.Holds(s) {
 			return engine.Decision{Done: true}
 		}
-		return engine.Decision{Start: []ops.Action{n.Create}, Findings: retention.GuardNewTopic(s, n.Create)}
+		return engine.Decision{Start: []ops.Action{n.Create}, Findings: configs.GuardNewTopic(s, n.Create)}
 	}
 	return []engine.Step{{ID: "create", Title: "Create the topic", Scope: engine.FixedScope(n.Brief().Scope), Next: next}}
 }

@@ -7,13 +7,13 @@ import (
 
 	"kops/cmd/kops/internal/screen"
 	"kops/ops"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks/settings"
 )
 
 type DescribedResource struct {
-	Resource ops.Resource      `json:"resource"`
-	Settings []retention.Value `json:"settings"`
+	Resource ops.Resource    `json:"resource"`
+	Settings []configs.Value `json:"settings"`
 }
 
 type ConfigReport struct {
@@ -46,18 +46,18 @@ func NameResources(resources []ops.Resource) string {
 
 // settingChange is one key of one resource, as it is in force before and after.
 type settingChange struct {
-	Resource ops.Resource    `json:"resource"`
-	Before   retention.Value `json:"before"`
-	After    retention.Value `json:"after"`
+	Resource ops.Resource  `json:"resource"`
+	Before   configs.Value `json:"before"`
+	After    configs.Value `json:"after"`
 }
 
 type configDetails struct {
 	Changes []settingChange `json:"changes"`
-	retention.Assessment
+	configs.Assessment
 }
 
 // showSetting writes a value for people, then as it is stored and where it comes from.
-func showSetting(value retention.Value) string {
+func showSetting(value configs.Value) string {
 	source := string(value.Source)
 	if value.Varies {
 		source += ", differs between brokers"
@@ -78,10 +78,10 @@ func showSetting(value retention.Value) string {
 
 // showSettingChanges shows each distinct change once, with the resources that it is made to.
 func (p Page) showSettingChanges(changes []settingChange) {
-	var distinct [][2]retention.Value
-	resources := map[[2]retention.Value][]ops.Resource{}
+	var distinct [][2]configs.Value
+	resources := map[[2]configs.Value][]ops.Resource{}
 	for _, change := range changes {
-		pair := [2]retention.Value{change.Before, change.After}
+		pair := [2]configs.Value{change.Before, change.After}
 		if resources[pair] == nil {
 			distinct = append(distinct, pair)
 		}
@@ -116,14 +116,14 @@ func (p Page) listResources(resources []ops.Resource) string {
 }
 
 func configPreview(plan settings.Configure, snapshot *ops.Snapshot) Preview {
-	details, values := configDetails{Assessment: plan.Assess(snapshot)}, retention.ValuesOf(snapshot)
+	details, values := configDetails{Assessment: plan.Assess(snapshot)}, configs.ValuesOf(snapshot)
 	for _, change := range plan.Pending(snapshot) {
 		before, after := values.Now(change.Resource, change.Key), values.With(change.Resource, change.Key, change.To)
 		details.Changes = append(details.Changes, settingChange{change.Resource, before, after})
 	}
 	draw := func(p Page) {
 		p.showSettingChanges(details.Changes)
-		if retention.ReachesAllTopics(plan.Changes) {
+		if configs.ReachesAllTopics(plan.Changes) {
 			p.Wrapf("  It reaches %s with no override.", ops.Count(len(details.Effects), "topic"))
 		}
 		if p.Simulated {

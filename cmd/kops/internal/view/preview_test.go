@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"kops/ops/sim"
-	"kops/plans/retention"
+	"kops/plans/configs"
 	"kops/runbooks"
 	"kops/runbooks/settings"
 )
@@ -12,7 +12,7 @@ import (
 func TestEveryProcedureHasAPreview(t *testing.T) {
 	for _, procedure := range runbooks.Catalogue() {
 		if plan, configures := procedure.(settings.Configure); configures {
-			plan.Survey = &retention.Survey{}
+			plan.Survey = &configs.Survey{}
 			procedure = plan
 		}
 		if _, known := PreviewOf(procedure, sim.Example()); !known {

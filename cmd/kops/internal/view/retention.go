@@ -12,14 +12,14 @@ import (
 
 	"kops/cmd/kops/internal/screen"
 	"kops/ops"
-	"kops/plans/retention"
+	"kops/plans/configs"
 )
 
 type RetentionReport struct {
-	AsOf     time.Time          `json:"as_of"`
-	Untimed  string             `json:"untimed,omitempty"`
-	Topics   []retention.Status `json:"topics"`
-	Findings []ops.Finding      `json:"findings"`
+	AsOf     time.Time        `json:"as_of"`
+	Untimed  string           `json:"untimed,omitempty"`
+	Topics   []configs.Status `json:"topics"`
+	Findings []ops.Finding    `json:"findings"`
 }
 
 var sourceMarks = map[ops.Source]string{ops.FromTopic: "t", ops.FromBroker: "b", ops.FromBrokerDefault: "d", ops.FromStatic: "s", ops.FromBuiltIn: "k"}
@@ -27,7 +27,7 @@ var sourceMarks = map[ops.Source]string{ops.FromTopic: "t", ops.FromBroker: "b",
 func (p Page) ShowStatuses(report RetentionReport) {
 	const topicsShown = 50
 	legend := map[string]bool{}
-	cell := func(value retention.Value) string {
+	cell := func(value configs.Value) string {
 		mark := cmp.Or(sourceMarks[value.Source], "?")
 		legend["("+mark+") "+cmp.Or(string(value.Source), "unknown")] = true
 		if value.Varies {
@@ -54,7 +54,7 @@ func (p Page) ShowStatuses(report RetentionReport) {
 		p.Wrapf("  Set by: %s.", strings.Join(slices.Sorted(maps.Keys(legend)), ", "))
 		p.Wrapf("  SIZE is per partition. ON DISK counts all replicas.")
 	}
-	if slices.ContainsFunc(report.Topics, func(status retention.Status) bool { return status.Tiered }) {
+	if slices.ContainsFunc(report.Topics, func(status configs.Status) bool { return status.Tiered }) {
 		p.Wrapf("  ON DISK leaves out remote storage, whose size Kafka does not report.")
 	}
 	if report.Untimed != "" {
@@ -63,23 +63,23 @@ func (p Page) ShowStatuses(report RetentionReport) {
 	p.Findings(report.Findings)
 }
 
-func (p Page) showLosses(a retention.Assessment) {
+func (p Page) showLosses(a configs.Assessment) {
 	if len(a.Losses) == 0 {
 		return
 	}
 	losses := slices.Clone(a.Losses)
 	// A loss of unknown size may be the largest, so it must not be the one that is left off.
-	rank := func(loss retention.Loss) int64 {
+	rank := func(loss configs.Loss) int64 {
 		if loss.BytesUnknown != "" {
 			return math.MaxInt64
 		}
 		return loss.EstimatedBytes
 	}
-	slices.SortStableFunc(losses, func(a, b retention.Loss) int { return cmp.Compare(rank(b), rank(a)) })
+	slices.SortStableFunc(losses, func(a, b configs.Loss) int { return cmp.Compare(rank(b), rank(a)) })
 	p.Blank()
 	p.Linef("  Deletable as of %s:", a.AsOf.Format(time.RFC3339))
 	table := p.NewTable(rowsShown, "TOPIC", ">RECORDS", ">OF", ">EST. BYTES", ">EST. AT MOST")
-	row := func(loss retention.Loss) {
+	row := func(loss configs.Loss) {
 		records := humanize.Comma(loss.Records)
 		if loss.WorstCase || loss.RecordsEstimated {
 			records = "up to " + records
@@ -94,7 +94,7 @@ func (p Page) showLosses(a retention.Assessment) {
 	for _, loss := range shown {
 		row(loss)
 	}
-	total := retention.Total(losses)
+	total := configs.Total(losses)
 	total.Topic = "all " + ops.Count(len(losses), "topic")
 	if len(losses) > 1 {
 		row(total)
@@ -120,13 +120,13 @@ func (p Page) showLosses(a retention.Assessment) {
 	}
 }
 
-func (p Page) showGrowth(a retention.Assessment) {
+func (p Page) showGrowth(a configs.Assessment) {
 	if len(a.Growth) == 0 {
 		return
 	}
 	growth, disks := slices.Clone(a.Growth), slices.Clone(a.Disks)
-	slices.SortStableFunc(growth, func(a, b retention.Growth) int { return cmp.Compare(b.ProjectedBytes, a.ProjectedBytes) })
-	slices.SortStableFunc(disks, func(a, b retention.Disk) int { return cmp.Compare(b.ProjectedBytes, a.ProjectedBytes) })
+	slices.SortStableFunc(growth, func(a, b configs.Growth) int { return cmp.Compare(b.ProjectedBytes, a.ProjectedBytes) })
+	slices.SortStableFunc(disks, func(a, b configs.Disk) int { return cmp.Compare(b.ProjectedBytes, a.ProjectedBytes) })
 	p.Blank()
 	p.Linef("  Estimated as write rate × retention × replicas:")
 	table := p.NewTable(rowsShown, "TOPIC", ">WRITES", ">NOW", ">PROJECTED")
@@ -134,7 +134,7 @@ func (p Page) showGrowth(a retention.Assessment) {
 		table.Row(topic.Topic, ops.PreciseBytes(int64(topic.Rate))+"/s", ops.PreciseBytes(topic.Bytes), ops.PreciseBytes(topic.ProjectedBytes))
 	}
 	p.Table(table)
-	if slices.ContainsFunc(growth, func(topic retention.Growth) bool { return topic.RateAssumed }) {
+	if slices.ContainsFunc(growth, func(topic configs.Growth) bool { return topic.RateAssumed }) {
 		p.Wrapf("  The rate assumes that a topic holds just its present retention: %s.", cmp.Or(a.Untimed, "it could not be measured"))
 	}
 	if len(disks) == 0 {

@@ -1,4 +1,4 @@
-package retention_test
+package configs_test
 
 import (
 	"math/rand/v2"
@@ -11,7 +11,7 @@ import (
 	"kops/ops"
 	"kops/ops/sim"
 	"kops/plans"
-	"kops/plans/retention"
+	"kops/plans/configs"
 )
 
 const cluster = `{"version": 1,
@@ -50,7 +50,7 @@ func changes(text string) (list []ops.SetConfig) {
 	return list
 }
 
-func blockers(a retention.Assessment) string {
+func blockers(a configs.Assessment) string {
 	var codes []string
 	for _, finding := range a.Findings {
 		if finding.Blocks() {
@@ -73,17 +73,17 @@ func TestGuards(t *testing.T) {
 		{"busy retention.bytes=900000", "", "", true},
 		{"busy retention.ms=604800000", "", "", false},
 		{"busy retention.ms=864000000", "disk-full", "", false},
-		{"busy retention.ms=-1", "disk-full", retention.CodeGrowthUnknown, false},
-		{"busy retention.ms=864000000 retention.bytes=9000000000", "", retention.CodeSizeBinds, true},
-		{"busy cleanup.policy=compact", "keyless-unknown unread-records", retention.CodeCompaction, true},
-		{"busy local.retention.ms=1000", "", retention.CodeNoEffect, false},
+		{"busy retention.ms=-1", "disk-full", configs.CodeGrowthUnknown, false},
+		{"busy retention.ms=864000000 retention.bytes=9000000000", "", configs.CodeSizeBinds, true},
+		{"busy cleanup.policy=compact", "keyless-unknown unread-records", configs.CodeCompaction, true},
+		{"busy local.retention.ms=1000", "", configs.CodeNoEffect, false},
 		{"busy local.retention.ms=-1", "local-above-total", "", false},
 		{"busy min.insync.replicas=3", "", ops.CodeNoTolerance, false},
 		{"busy min.insync.replicas=4", "min-isr-stops-writes", "", false},
 		{"busy unclean.leader.election.enable=true", "enables-unclean-election", "", false},
 		{"table min.insync.replicas=2", "min-isr-stops-writes", "", false},
-		{"table retention.ms=1000", "", retention.CodeNoEffect, false},
-		{"table delete.retention.ms=1000", "unread-records", retention.CodeCompaction, true},
+		{"table retention.ms=1000", "", configs.CodeNoEffect, false},
+		{"table delete.retention.ms=1000", "unread-records", configs.CodeCompaction, true},
 		{"table cleanup.policy=compact,delete", "unread-records", "", true},
 		{"table cleanup.policy", "unread-records", "", true},
 		{"tiered local.retention.ms=1000", "", "", false},
@@ -96,9 +96,9 @@ func TestGuards(t *testing.T) {
 		{"defaults log.retention.bytes=1", "readers-unknown unread-records", "", true},
 		{"defaults min.insync.replicas=2", "min-isr-stops-writes", "", false},
 	} {
-		a := retention.Assess(look(t), changes(c.change), &retention.Survey{})
+		a := configs.Assess(look(t), changes(c.change), &configs.Survey{})
 		warned := c.warning == "" || slices.ContainsFunc(a.Findings, func(f ops.Finding) bool { return f.Code == c.warning })
-		irreversible := slices.ContainsFunc(a.Effects, func(e retention.Effect) bool { return e.Cut != retention.NoCut })
+		irreversible := slices.ContainsFunc(a.Effects, func(e configs.Effect) bool { return e.Cut != configs.NoCut })
 		if blockers(a) != c.refused || !warned || irreversible != c.irreversible {
 			t.Errorf("%s: irreversible %v, findings %+v", c.change, irreversible, a.Findings)
 		}
@@ -134,7 +134,7 @@ func TestWhatCannotBeReadIsNoPass(t *testing.T) {
 	} {
 		s := look(t)
 		c.spoil(s)
-		if a := retention.Assess(s, changes(c.change), &retention.Survey{}); blockers(a) != c.refused {
+		if a := configs.Assess(s, changes(c.change), &configs.Survey{}); blockers(a) != c.refused {
 			t.Errorf("%s: findings %+v, want %s", c.change, a.Findings, c.refused)
 		}
 	}
@@ -142,11 +142,11 @@ func TestWhatCannotBeReadIsNoPass(t *testing.T) {
 
 func TestTenMegabytesASecondForAWeek(t *testing.T) {
 	now, partition := time.Now(), &ops.Partition{SizeBytes: 72e9, EndOffset: 7200}
-	rate := retention.WriteRate(partition, ops.TimedOffset{Offset: 3600, Time: now.Add(-time.Hour)}, time.Hour, now)
+	rate := configs.WriteRate(partition, ops.TimedOffset{Offset: 3600, Time: now.Add(-time.Hour)}, time.Hour, now)
 	s := look(t)
 	s.Topic("busy").Partitions[0].WriteRate = 0
-	survey := &retention.Survey{Topics: map[string]*retention.TopicSurvey{"busy": {Rates: map[int32]float64{0: rate}}}}
-	if got := ops.PreciseBytes(retention.Assess(s, changes("busy retention.ms=604800000"), survey).Growth[0].ProjectedBytes); got != "18.1 TB" {
+	survey := &configs.Survey{Topics: map[string]*configs.TopicSurvey{"busy": {Rates: map[int32]float64{0: rate}}}}
+	if got := ops.PreciseBytes(configs.Assess(s, changes("busy retention.ms=604800000"), survey).Growth[0].ProjectedBytes); got != "18.1 TB" {
 		t.Fatalf("%.0f bytes a second project to %s", rate, got)
 	}
 }
@@ -161,7 +161,7 @@ func TestTheSurveyBoundsTheLossAtAnyLaterTime(t *testing.T) {
 			stamps[i] = asOf.UnixMilli() - int64(1000-i)*250_000 + random.Int64N(5_000_000)
 		}
 		firstAt := func(at int64) int { return slices.IndexFunc(stamps, func(stamp int64) bool { return stamp >= at }) }
-		topic := &retention.TopicSurvey{Times: retention.CutOffs(asOf, retention.Limit(limit)), Offsets: map[int32][]int64{}}
+		topic := &configs.TopicSurvey{Times: configs.CutOffs(asOf, configs.Limit(limit)), Offsets: map[int32][]int64{}}
 		for _, at := range topic.Times {
 			if offset := firstAt(at); offset >= 0 {
 				topic.Offsets[0] = append(topic.Offsets[0], int64(offset))
@@ -169,7 +169,7 @@ func TestTheSurveyBoundsTheLossAtAnyLaterTime(t *testing.T) {
 		}
 		for _, delay := range []int64{0, random.Int64N(100_000), random.Int64N(2 * limit)} {
 			s.Time = asOf.Add(time.Duration(delay) * time.Millisecond)
-			a := retention.Assess(s, changes("busy retention.ms="+strconv.FormatInt(limit, 10)), &retention.Survey{Topics: map[string]*retention.TopicSurvey{"busy": topic}})
+			a := configs.Assess(s, changes("busy retention.ms="+strconv.FormatInt(limit, 10)), &configs.Survey{Topics: map[string]*configs.TopicSurvey{"busy": topic}})
 			deletable := int64(firstAt(s.Time.UnixMilli() - limit))
 			if deletable < 0 {
 				deletable = 1000
@@ -185,9 +185,9 @@ func TestTimesReadBackAsTheyAreWritten(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 7))
 	for range 1000 {
 		limit := random.Int64N(1<<random.IntN(40)+1) - 1
-		got, err := retention.ParseLimit(ops.TimeKey, retention.Limit(limit).Time())
+		got, err := configs.ParseLimit(ops.TimeKey, configs.Limit(limit).Time())
 		if err != nil || *got != strconv.FormatInt(limit, 10) {
-			t.Fatalf("%d is written %q, and read as %s (%v)", limit, retention.Limit(limit).Time(), ops.ShowValue(got), err)
+			t.Fatalf("%d is written %q, and read as %s (%v)", limit, configs.Limit(limit).Time(), ops.ShowValue(got), err)
 		}
 	}
 }

@@ -1,12 +1,12 @@
-package retention_test
+package configs_test
 
 import (
 	"testing"
 	"time"
 
 	"kops/ops"
+	"kops/plans/configs"
 	"kops/plans/keys"
-	"kops/plans/retention"
 )
 
 func TestCompactionNeedsKeys(t *testing.T) {
@@ -29,9 +29,9 @@ func TestCompactionNeedsKeys(t *testing.T) {
 	} {
 		s := look(t)
 		s.Groups = nil
-		sampled := &retention.TopicSurvey{Keys: c.sample}
-		survey := &retention.Survey{AsOf: s.Time.Add(-c.age), Topics: map[string]*retention.TopicSurvey{"busy": sampled, "lost": sampled}}
-		if a := retention.Assess(s, changes(c.change), survey); blockers(a) != c.refused {
+		sampled := &configs.TopicSurvey{Keys: c.sample}
+		survey := &configs.Survey{AsOf: s.Time.Add(-c.age), Topics: map[string]*configs.TopicSurvey{"busy": sampled, "lost": sampled}}
+		if a := configs.Assess(s, changes(c.change), survey); blockers(a) != c.refused {
 			t.Errorf("%s: findings %+v, want %s", name, a.Findings, c.refused)
 		}
 	}
@@ -41,10 +41,10 @@ func TestCompactionSparesRecordsWithinItsLag(t *testing.T) {
 	// The group has read up to offset 600.
 	for firstYoung, refused := range map[int64]string{600: "", 601: "unread-records"} {
 		s := look(t)
-		survey := &retention.Survey{AsOf: s.Time, Topics: map[string]*retention.TopicSurvey{"busy": {
-			Keys: keys.Presence{Records: 100}, Times: retention.CutOffs(s.Time, 3_600_000), Offsets: map[int32][]int64{0: {firstYoung}},
+		survey := &configs.Survey{AsOf: s.Time, Topics: map[string]*configs.TopicSurvey{"busy": {
+			Keys: keys.Presence{Records: 100}, Times: configs.CutOffs(s.Time, 3_600_000), Offsets: map[int32][]int64{0: {firstYoung}},
 		}}}
-		if a := retention.Assess(s, changes("busy cleanup.policy=compact min.compaction.lag.ms=3600000"), survey); blockers(a) != refused {
+		if a := configs.Assess(s, changes("busy cleanup.policy=compact min.compaction.lag.ms=3600000"), survey); blockers(a) != refused {
 			t.Errorf("with the last hour from offset %d: findings %+v, want %s", firstYoung, a.Findings, refused)
 		}
 	}
@@ -53,7 +53,7 @@ func TestCompactionSparesRecordsWithinItsLag(t *testing.T) {
 func TestCompactionCanBeTurnedOffOnAClusterThatShowsNothing(t *testing.T) {
 	s := look(t)
 	s.Gaps = []ops.Gap{{Part: ops.PartGroups, Reason: "denied"}, {Part: ops.PartOffsets, Subject: "table-0", Reason: "denied"}}
-	if a := retention.Assess(s, changes("table cleanup.policy=delete retention.ms=-1 retention.bytes=-1"), &retention.Survey{}); blockers(a) != "" {
+	if a := configs.Assess(s, changes("table cleanup.policy=delete retention.ms=-1 retention.bytes=-1"), &configs.Survey{}); blockers(a) != "" {
 		t.Errorf("findings %+v", a.Findings)
 	}
 }
@@ -65,7 +65,7 @@ func TestADroppedOverrideIsJudgedByWhatItUncovers(t *testing.T) {
 	}
 	s.Groups = nil
 	for change, refused := range map[string]string{"busy cleanup.policy": "inherited-unknown", "table cleanup.policy": ""} {
-		if a := retention.Assess(s, changes(change), &retention.Survey{}); blockers(a) != refused {
+		if a := configs.Assess(s, changes(change), &configs.Survey{}); blockers(a) != refused {
 			t.Errorf("%s: findings %+v, want %s", change, a.Findings, refused)
 		}
 	}
@@ -75,7 +75,7 @@ func TestADroppedOverrideIsJudgedByWhatItUncovers(t *testing.T) {
 	s.Brokers[0].Settings = ops.Settings{ops.UncleanElectionKey: {Value: "false", Source: ops.FromBrokerDefault, Chain: []ops.Synonym{
 		{Key: ops.UncleanElectionKey, Value: "false", Source: ops.FromBrokerDefault}, {Key: ops.UncleanElectionKey, Value: "true", Source: ops.FromStatic},
 	}}}
-	if a := retention.Assess(s, changes("defaults "+ops.UncleanElectionKey), &retention.Survey{}); blockers(a) != "enables-unclean-election" {
+	if a := configs.Assess(s, changes("defaults "+ops.UncleanElectionKey), &configs.Survey{}); blockers(a) != "enables-unclean-election" {
 		t.Errorf("a broker's file enables unclean election, and the findings are %+v", a.Findings)
 	}
 }

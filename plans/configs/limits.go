@@ -1,6 +1,6 @@
-// Package retention works out what a change of settings does to the data that
-// topics keep: what is deleted, who has not read it, and how far disks grow.
-package retention
+// Package configs works out what a change of topic or broker settings does: what
+// is deleted, who has not read it, how far disks grow, and which writes fail.
+package configs
 
 import (
 	"slices"

@@ -1,10 +1,10 @@
-package retention_test
+package configs_test
 
 import (
 	"testing"
 
 	"kops/ops"
-	"kops/plans/retention"
+	"kops/plans/configs"
 )
 
 func TestTheLossCountsRemoteData(t *testing.T) {
@@ -15,14 +15,14 @@ func TestTheLossCountsRemoteData(t *testing.T) {
 		"tiered remote.storage.enable=false": {10_000, 10_000},
 	} {
 		s := look(t)
-		topic := &retention.TopicSurvey{RecordBytes: 1000, Times: retention.CutOffs(s.Time, 6000), Offsets: map[int32][]int64{0: {4}}}
-		survey := &retention.Survey{Topics: map[string]*retention.TopicSurvey{"tiered": topic}}
-		loss := retention.Assess(s, changes(change), survey).Losses[0]
+		topic := &configs.TopicSurvey{RecordBytes: 1000, Times: configs.CutOffs(s.Time, 6000), Offsets: map[int32][]int64{0: {4}}}
+		survey := &configs.Survey{Topics: map[string]*configs.TopicSurvey{"tiered": topic}}
+		loss := configs.Assess(s, changes(change), survey).Losses[0]
 		if got := [2]int64{loss.EstimatedBytes, loss.EstimatedRemoteBytes}; got != want || loss.BytesUnknown != "" {
 			t.Errorf("%s: %+v, want %d bytes, of which %d remote", change, loss, want[0], want[1])
 		}
 		topic.RecordBytes = 0
-		if loss := retention.Assess(s, changes(change), survey).Losses[0]; loss.BytesUnknown == "" {
+		if loss := configs.Assess(s, changes(change), survey).Losses[0]; loss.BytesUnknown == "" {
 			t.Errorf("%s: no record was measured, and the loss is %+v", change, loss)
 		}
 	}
@@ -33,7 +33,7 @@ func TestASizeThatCannotBeReadIsNotZero(t *testing.T) {
 	s.Gaps = []ops.Gap{{Part: ops.PartDisks, Subject: "1", Reason: "denied"}}
 	partition := &s.Topic("busy").Partitions[0]
 	partition.SizeBytes, partition.Logs = 0, nil
-	if loss := retention.Assess(s, changes("busy retention.ms=1"), &retention.Survey{}).Losses[0]; loss.BytesUnknown == "" {
+	if loss := configs.Assess(s, changes("busy retention.ms=1"), &configs.Survey{}).Losses[0]; loss.BytesUnknown == "" {
 		t.Errorf("the loss is %+v", loss)
 	}
 }
