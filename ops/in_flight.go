@@ -42,6 +42,31 @@ func MovesInProgress(s *Snapshot) []Move {
 	return moves
 }
 
+// UnseenCopies warns of the brokers that are down and hold a replica of these topics, or of any topic if none
+// is named. A copy between their directories does not show, and goes on when they are back.
+func UnseenCopies(s *Snapshot, topics []string) []Finding {
+	holders := map[BrokerID]bool{}
+	for _, name := range topics {
+		topic := s.Topic(name)
+		if topic == nil {
+			continue
+		}
+		for _, partition := range topic.Partitions {
+			for _, id := range partition.Replicas {
+				holders[id] = true
+			}
+		}
+	}
+	var findings []Finding
+	for _, broker := range s.Brokers {
+		if broker.Down && (topics == nil || holders[broker.ID]) {
+			finding := CodeUnchecked.On("disks/"+broker.ID.String(), "broker %d is down, so a copy between its directories would not show", broker.ID)
+			findings = append(findings, finding.At(Warn).WithRemedy("Such a copy goes on when the broker is back. Run this again then."))
+		}
+	}
+	return findings
+}
+
 // Owns reports whether a partition is on its way to where the job wants it, and nowhere else.
 func (j Job) Owns(key TopicPartition, partition *Partition) bool {
 	move, planned := j.Moves[key]

@@ -106,6 +106,38 @@ func TestLeftoverThrottlesRefuseAllButARepair(t *testing.T) {
 	b.run(oneMove())
 }
 
+func TestTheRateThatAnotherRunLeftIsNotRestoredForGood(t *testing.T) {
+	b := newBench(t, parseCluster(t, twoDisks))
+	operator, left := b.operator(), b.interruptedDiskMove()
+	operator.Target = left.Header.Target
+	left.Close()
+	must(t, b.Wait(t.Context(), time.Hour))
+	back := diskMove()
+	back.Moves[0].LogDirs[1] = "/a"
+	_, err := operator.Execute(t.Context(), b.reviewWith(operator, back), Consent{})
+	wantRefused(t, err, ops.CodeLeftoverThrottle)
+
+	resumed, err := b.store.Open(left.Header.ID)
+	must(t, err)
+	defer resumed.Close()
+	b.drive(t.Context(), resumed, engine.Done)
+	_, err = operator.Execute(t.Context(), b.reviewWith(operator, back), Consent{})
+	must(t, err)
+}
+
+func TestACopyOnABrokerThatIsDownIsNotTakenForNone(t *testing.T) {
+	b := newBench(t, parseCluster(t, twoDisks))
+	b.interruptedDiskMove()
+	b.StopBroker(3)
+	if findings := ops.UnseenCopies(b.look(), []string{"orders"}); findings != nil {
+		t.Errorf("broker 3 holds no replica, yet: %+v", findings)
+	}
+	b.StopBroker(2)
+	if !hasCode(ops.UnseenCopies(b.look(), []string{"orders"}), ops.CodeUnchecked) {
+		t.Error("broker 2 may be copying")
+	}
+}
+
 func TestARunLeavesThrottlesAloneWhileAnotherHasTheLock(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	before, meanwhile := throttlesOf(b.look()), ""
@@ -140,5 +172,12 @@ func TestTheLockCreatesTheOffsetsTopicOnlyWhenThatIsSafe(t *testing.T) {
 	b.run(oneMove())
 	if b.look().LacksOffsetsTopic || !b.saw(engine.EventWarning, engine.CodeCreatesOffsetsTopic) {
 		t.Error("a run on a healthy cluster must create the topic, and say so")
+	}
+
+	seed.BrokerDefaults = ops.Configs{ops.MinISRKey: "3"}
+	b = newBench(t, seed)
+	b.run(oneMove())
+	if !b.look().LacksOffsetsTopic {
+		t.Error("the run created a topic that no broker's restart would leave writable")
 	}
 }

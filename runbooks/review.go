@@ -97,7 +97,11 @@ func (o *Operator) review(ctx context.Context, run *engine.Run, snapshot *ops.Sn
 		change.Confirmed = o.step.confirmed
 	}
 	var err error
-	change.Review, err = o.rehearse(ctx, run, simulation, o.step.withHealed(options.Waivers))
+	waivers := o.step.withHealed(options.Waivers)
+	change.Review, err = o.rehearse(ctx, run, simulation, waivers)
+	if err == nil && !run.History().HasActed() {
+		change.Review.Add(o.throttlesLeft(run, replicas.RatesToReplace(snapshot, change.Review.Taken)), waivers)
+	}
 	return change, err
 }
 

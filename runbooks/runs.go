@@ -52,6 +52,25 @@ func (o *Operator) canResume(run journal.Summary) bool {
 	return run.Target == o.Target && !run.State.IsClosed() && run.State != engine.Running
 }
 
+// throttlesLeft finds the rates that a run would take for the brokers' own, and that earlier runs left there.
+func (o *Operator) throttlesLeft(run *engine.Run, replaced []ops.SetConfig) []ops.Finding {
+	if len(replaced) == 0 {
+		return nil
+	}
+	runs, _ := o.Store.List() // where no journal can be listed, the run cannot begin one either
+	var findings []ops.Finding
+	for _, summary := range runs {
+		if summary.Target != o.Target || summary.State == engine.Done || summary.ID == run.Header.ID {
+			continue
+		}
+		// A journal that cannot be read is shown as damaged in the list of runs, and cannot be resumed to restore anything.
+		if other, err := o.Store.Read(summary.ID); err == nil {
+			findings = append(findings, replicas.RatesLeftBy(other, replaced)...)
+		}
+	}
+	return findings
+}
+
 // UnfinishedMoves returns the moves of the cluster's unfinished runs. A rescue
 // must not depend on journals, so those that cannot be read are passed over.
 func (o *Operator) UnfinishedMoves() []ops.Move {

@@ -57,7 +57,7 @@ func (o cancelOptions) plan(s *session) (*proposal, error) {
 		return !isSelected || (o.file.IsSet() && !planned.Owns(move.TopicPartition, move.Lookup(snapshot)))
 	})
 	p := proposalOf(replicas.PlanCancel(snapshot, moving, append(plan.Moves, s.operator.UnfinishedMoves()...)), snapshot)
-	p.ClusterID = plan.ClusterID
+	p.ClusterID, p.Findings = plan.ClusterID, ops.UnseenCopies(snapshot, selected)
 	return p, nil
 }
 

@@ -31,7 +31,7 @@ func Assess(s *ops.Snapshot, changes []ops.SetConfig, survey *Survey) Assessment
 	var compacted []Loss
 	for _, effect := range a.Effects {
 		topic := survey.topic(effect.Topic.Name)
-		a.note(guardRetention(effect), guardSettings(effect), guardKeys(s, effect, survey, unread))
+		a.note(guardRetention(effect), guardSettings(s, effect), guardKeys(s, effect, survey, unread))
 		a.note(futureRecords(effect, topic), evictsEarly(effect, topic))
 		if effect.StartsCompaction() {
 			s.Checked(checkKeys)
@@ -128,8 +128,8 @@ func (e Effect) namesRetention() bool {
 }
 
 // guardSettings judges what needs no records, so it serves new topics too.
-func guardSettings(e Effect) []ops.Finding {
-	return slices.Concat(guardLocalLimits(e), guardWrites(e), guardTieredCompaction(e), idleSettings(e))
+func guardSettings(s *ops.Snapshot, e Effect) []ops.Finding {
+	return slices.Concat(guardLocalLimits(e), guardWrites(s, e), guardTieredCompaction(e), idleSettings(e))
 }
 
 // guardRetention judges what becomes of the records that a topic holds.
@@ -168,7 +168,7 @@ func guardLocalLimits(e Effect) []ops.Finding {
 	return findings
 }
 
-func guardWrites(e Effect) []ops.Finding {
+func guardWrites(s *ops.Snapshot, e Effect) []ops.Finding {
 	var findings []ops.Finding
 	name := e.Topic.Name
 	if e.enablesUnclean() {
@@ -176,27 +176,37 @@ func guardWrites(e Effect) []ops.Finding {
 	}
 	for _, v := range e.views {
 		if v.after.minISR > v.before.minISR {
-			findings = append(findings, guardMinISR(e.Topic, v)...)
+			findings = append(findings, guardMinISR(s, e.Topic, v)...)
 		}
 	}
 	return findings
 }
 
-func guardMinISR(topic *ops.Topic, v view) []ops.Finding {
-	needed, short, factor := int(v.after.minISR), 0, int(v.after.minISR)+1
+func guardMinISR(s *ops.Snapshot, topic *ops.Topic, v view) []ops.Finding {
+	needed := int(v.after.minISR)
+	short, factor, stopped := 0, needed+1, false
 	for i := range topic.Partitions {
-		if partition := &topic.Partitions[i]; slices.ContainsFunc(partition.Replicas, v.includes) {
-			if factor = min(factor, len(partition.Target())); len(partition.ISR) < needed {
-				short++
-			}
+		partition := &topic.Partitions[i]
+		if !slices.ContainsFunc(partition.Replicas, v.includes) {
+			continue
+		}
+		factor = min(factor, len(partition.Target()))
+		// A leader that caps min ISR at the number of replicas needs no more than it did, if it needed them all.
+		if len(partition.Replicas) <= int(v.before.minISR) && s.CapsMinISR(partition.Leader) {
+			continue
+		}
+		stopped = stopped || len(partition.Target()) < needed
+		if len(partition.ISR) < needed {
+			short++
 		}
 	}
 	switch {
-	case factor < needed:
+	case stopped:
 		return []ops.Finding{CodeStopsWrites.On(topic.Name, "topic %s has replication factor %d, and would need %d in sync", topic.Name, factor, needed)}
 	case short > 0:
-		return []ops.Finding{CodeStopsWrites.On(topic.Name, "topic %s has %s with fewer than %d in sync, which would refuse acks=all writes", topic.Name, ops.Count(short, "partition"), needed)}
-	case factor == needed:
+		return []ops.Finding{CodeStopsWrites.On(topic.Name,
+			"topic %s has %s with fewer than %d in sync, which would refuse acks=all writes", topic.Name, ops.Count(short, "partition"), needed)}
+	case factor <= needed:
 		return []ops.Finding{ops.CodeNoTolerance.On(topic.Name, "topic %s would have replication factor %d and min ISR %d", topic.Name, factor, needed)}
 	}
 	return nil

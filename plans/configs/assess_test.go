@@ -81,6 +81,7 @@ func TestGuards(t *testing.T) {
 		{"busy min.insync.replicas=3", "", ops.CodeNoTolerance, false},
 		{"busy min.insync.replicas=4", "min-isr-stops-writes", "", false},
 		{"busy unclean.leader.election.enable=true", "enables-unclean-election", "", false},
+		{"lost min.insync.replicas=2", "", ops.CodeNoTolerance, false},
 		{"table min.insync.replicas=2", "min-isr-stops-writes", "", false},
 		{"table retention.ms=1000", "", configs.CodeNoEffect, false},
 		{"table delete.retention.ms=1000", "unread-records", configs.CodeCompaction, true},

@@ -18,7 +18,7 @@ func GuardNewTopic(s *ops.Snapshot, create ops.CreateTopic) []ops.Finding {
 		own = append(own, ops.SetConfig{Resource: ops.OfTopic(create.Topic), Key: key, To: create.Configs.Value(key)})
 	}
 	effect := effectOn(&ops.Topic{Name: create.Topic, Configs: ops.Configs{}}, own, viewsOfNewTopic(s))
-	findings := guardSettings(effect)
+	findings := guardSettings(s, effect)
 	// An internal topic that only compacts is as it should be.
 	if IsInternal(effect.Topic) && effect.After.Deletes && effect.namesRetention() {
 		findings = append(findings, CodeInternalTopic.On(create.Topic, "topic %s is internal, and would delete its records", create.Topic).

@@ -44,9 +44,9 @@ func (l *lastLook) next(s *ops.Snapshot, h *History) Decision {
 		return d
 	}
 	unmet := l.run.Procedure.Verify(s, h)
-	if atStart, noted := healthNote.Latest(h); noted {
-		l.worse = ops.AllAt(ops.Warn, atStart.Worsened(s))
-	}
+	// A journal without the note cannot tell old trouble from new, so all of it is reported.
+	atStart, _ := healthNote.Latest(h)
+	l.worse = ops.AllAt(ops.Warn, atStart.Worsened(s))
 	kept := !h.Blocks(unmet)
 	if l.doubtedSince.IsZero() {
 		l.doubtedSince = s.Time
@@ -66,6 +66,9 @@ func (l *lastLook) next(s *ops.Snapshot, h *History) Decision {
 func (l *lastLook) ending() Ending {
 	if len(l.worse) == 0 {
 		return Ending{State: Done}
+	}
+	if !healthNote.Exists(l.run.History()) {
+		return Ending{State: Done, Reason: "the cluster is not healthy", Findings: l.worse}
 	}
 	return Ending{State: Done, Reason: "the cluster is less healthy than when the run began", Findings: l.worse}
 }

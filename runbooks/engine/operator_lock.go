@@ -89,6 +89,9 @@ func brokersForOffsetsTopic(s *ops.Snapshot, emptied []ops.BrokerID) ([]ops.Brok
 		return nil, fmt.Errorf("the brokers do not tell their %s", ops.OffsetsFactorKey)
 	case factor > len(brokers):
 		return nil, fmt.Errorf("%s is %d, with %s to hold it", ops.OffsetsFactorKey, factor, ops.Count(len(brokers), "broker"))
+	case factor <= s.InheritedMinISR() && len(s.Brokers) > 1:
+		// No broker could then be restarted without stopping the topic's writes.
+		return nil, fmt.Errorf("%s is %d, which leaves no replica to spare at min ISR %d", ops.OffsetsFactorKey, factor, s.InheritedMinISR())
 	case len(emptied) == 0:
 		return nil, nil
 	}

@@ -62,7 +62,7 @@ func (m *Mover) Scope(h *engine.History) ops.Scope {
 	}
 	topics := m.throttles.listedTopics()
 	for _, t := range m.queue.active {
-		if t.inScope = true; !t.listed {
+		if !t.listed {
 			topics = append(topics, t.move.Topic)
 		}
 	}
@@ -83,6 +83,10 @@ func (m *Mover) Next(s *ops.Snapshot, h *engine.History) engine.Decision {
 	d := engine.Decision{Job: m.job}
 	if m.queue == nil {
 		m.begin(&d, s, h)
+	} else {
+		for _, t := range m.queue.active {
+			t.inScope = true // this snapshot was read after the transfer became active
+		}
 	}
 	inDoubt := m.follow(&d, s, h)
 	d.Progress, d.WaitsFor = m.progress(s), m.waitsFor(s)

@@ -16,7 +16,7 @@ type transfer struct {
 	sender    *brokerQueue
 	receivers []*brokerQueue
 
-	// inScope means that the snapshot in hand was asked to cover it.
+	// inScope means that the current snapshot was asked to cover it.
 	inScope bool
 	// partition is as that snapshot shows it, or nil if it is gone or out of scope.
 	partition *ops.Partition

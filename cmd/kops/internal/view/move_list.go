@@ -80,6 +80,7 @@ func (p Page) ShowMoveList(list MoveList) {
 // MoveListOf lists the moves in progress.
 func MoveListOf(snapshot *ops.Snapshot) MoveList {
 	list := MoveList{Lock: snapshot.Lock, Findings: ops.AllAt(ops.Warn, ops.Unchecked(snapshot, ops.PartDisks))}
+	list.Findings = append(list.Findings, ops.UnseenCopies(snapshot, nil)...)
 	limits := ops.NewThrottleView(snapshot)
 	for _, move := range ops.MovesInProgress(snapshot) {
 		row, partition := MoveRow{TopicPartition: move.TopicPartition, From: move.From, To: move.To, LogDirs: move.LogDirs}, move.Lookup(snapshot)
