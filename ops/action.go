@@ -38,7 +38,7 @@ type need struct {
 	recovery bool
 }
 
-// Job is what a run means to do beyond the batch in hand. It tells the run's
+// Job is what a run means to do beyond the current batch. It tells the run's
 // own moves from other people's. The zero Job owns nothing.
 type Job struct {
 	Moves map[TopicPartition]Move

@@ -79,7 +79,8 @@ func topicAdvice(s *Snapshot, topic *Topic) []Finding {
 		}
 	}
 	if lowestFactor > 0 && lowestFactor <= topic.MinISR() {
-		findings = append(findings, CodeNoTolerance.On(topic.Name, "topic %s has replication factor %d and min ISR %d", topic.Name, lowestFactor, topic.MinISR()))
+		findings = append(findings, CodeNoTolerance.On(topic.Name,
+			"topic %s has replication factor %d and min ISR %d", topic.Name, lowestFactor, topic.MinISR()))
 	}
 	if topic.Settings[UncleanElectionKey].Value == "true" {
 		findings = append(findings, CodeUncleanElection.On(topic.Name, "topic %s may elect a replica that is out of sync", topic.Name))
@@ -91,7 +92,8 @@ func brokerAdvice(broker *Broker, usage BrokerUsage) []Finding {
 	var findings []Finding
 	for _, dir := range broker.LogDirs {
 		if dir.TotalBytes > 0 && float64(dir.UsedBytes) > DiskAdvice*float64(dir.TotalBytes) {
-			findings = append(findings, CodeDiskHigh.OnBroker(broker.ID, "uses %s of %s%s", Percent(dir.UsedBytes, dir.TotalBytes), Bytes(dir.TotalBytes), broker.in(dir)))
+			findings = append(findings, CodeDiskHigh.OnBroker(broker.ID,
+				"uses %s of %s%s", Percent(dir.UsedBytes, dir.TotalBytes), Bytes(dir.TotalBytes), broker.in(dir)))
 		}
 	}
 	if usage.Replicas > ReplicaCeiling {

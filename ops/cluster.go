@@ -182,7 +182,7 @@ var (
 // LockHolder says who holds the operator lock.
 type LockHolder struct {
 	// RunID is the id of the run that the lock is held for. A process that
-	// asks for the same seat takes it over.
+	// asks with the same id takes the lock over.
 	RunID    string    `json:"seat"`
 	Operator string    `json:"operator"`
 	Title    string    `json:"title"`

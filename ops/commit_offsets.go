@@ -155,7 +155,8 @@ func CheckGroup(s *Snapshot, name string, mayCreate bool) []Finding {
 	group := s.Group(name)
 	switch {
 	case name == LockGroup || name == "":
-		return []Finding{CodeInvalidPlan.On(name, "%q is not a consumer group; kops keeps its operator lock in %s", name, LockGroup).WithRemedy("Name a consumer group.")}
+		return []Finding{CodeInvalidPlan.On(name,
+			"%q is not a consumer group; kops keeps its operator lock in %s", name, LockGroup).WithRemedy("Name a consumer group.")}
 	case group == nil && (mayCreate || s.Missed(PartGroups)):
 		return nil
 	case group == nil:
@@ -163,7 +164,8 @@ func CheckGroup(s *Snapshot, name string, mayCreate bool) []Finding {
 	case group.IsActive():
 		return []Finding{activeGroup(group)}
 	case !group.KeepsOffsets():
-		return []Finding{CodeInvalidPlan.On(name, "group %s is a %s group, which does not read by committed offsets", name, cmp.Or(group.Protocol, group.Type)).WithRemedy("Name a consumer group.")}
+		return []Finding{CodeInvalidPlan.On(name, "group %s is a %s group, which does not read by committed offsets", name,
+			cmp.Or(group.Protocol, group.Type)).WithRemedy("Name a consumer group.")}
 	}
 	var pending []string
 	for key, commit := range group.Offsets {
@@ -187,7 +189,8 @@ func activeGroup(group *Group) Finding {
 	for _, member := range group.Members {
 		members = append(members, member.String())
 	}
-	finding := CodeActiveGroup.On(group.Name, "group %s (%s) is %s with %s, and must have none", group.Name, group.Type, group.State, Count(len(members), "member"))
+	finding := CodeActiveGroup.On(group.Name, "group %s (%s) is %s with %s, and must have none", group.Name,
+		group.Type, group.State, Count(len(members), "member"))
 	if slices.Sort(members); members != nil {
 		finding.Detail += ": " + Some(slices.Compact(members))
 	}

@@ -6,8 +6,8 @@ import (
 	"kops/ops"
 )
 
-// settle applies an action until it is no longer put off, as the first commit is while Kafka creates its offsets topic.
-func (s subject) settle(action ops.Action) (result ops.Result) {
+// applyUntilTaken applies an action until it is no longer put off, as the first commit is while Kafka creates its offsets topic.
+func (s subject) applyUntilTaken(action ops.Action) (result ops.Result) {
 	s.Helper()
 	s.await("an answer to "+action.String(), func(*ops.Snapshot) bool {
 		result = s.Apply(s.Context(), []ops.Action{action})[0]
@@ -22,7 +22,7 @@ func init() {
 			s.create(s.T, "consumed", 0, on(2, 3), on(3, 2))
 			commit := ops.CommitOffset{Group: "readers", TopicPartition: first("consumed"), To: &ops.Commit{Offset: 99, Metadata: "note"}}
 			zero := ops.CommitOffset{Group: "readers", TopicPartition: ops.TopicPartition{Topic: "consumed", Partition: 1}, To: &ops.Commit{}}
-			s.settle(commit)
+			s.applyUntilTaken(commit)
 			if group := s.ensure(commit, zero).Group("readers"); group.IsActive() || !group.KeepsOffsets() || len(group.Offsets) != 2 {
 				s.Errorf("the group is %+v", group)
 			}
@@ -33,7 +33,7 @@ func init() {
 		{"bad commits are turned down one by one", func(s subject) {
 			s.create(s.T, "picky", 0, on(2, 3), on(3, 2))
 			good := ops.CommitOffset{Group: "picky", TopicPartition: first("picky"), To: &ops.Commit{Offset: 1}}
-			s.settle(good)
+			s.applyUntilTaken(good)
 			wordy, absent, nobody := good, good, good
 			wordy.Partition, wordy.To = 1, &ops.Commit{Metadata: strings.Repeat("x", 5000)}
 			absent.Topic = "absent"
@@ -52,7 +52,8 @@ func init() {
 				s.Fatal(err)
 			}
 			defer lease.Release(s.Context())
-			if result := s.settle(ops.CommitOffset{Group: ops.LockGroup, TopicPartition: first("guarded"), To: &ops.Commit{}}); result.Outcome != ops.Rejected {
+			if result := s.applyUntilTaken(ops.CommitOffset{Group: ops.LockGroup,
+				TopicPartition: first("guarded"), To: &ops.Commit{}}); result.Outcome != ops.Rejected {
 				s.Errorf("the commit gave %+v", result)
 			}
 			if s.await("the lock", func(snapshot *ops.Snapshot) bool { return snapshot.Lock != nil }).Group(ops.LockGroup) != nil {

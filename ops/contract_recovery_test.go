@@ -88,6 +88,9 @@ func init() {
 			s.start(s.T, 2)
 			s.await("broker 2 up", func(snapshot *ops.Snapshot) bool { return snapshot.IsUp(2) })
 			s.ensure(rate.Inverse())
+			if snapshot, err := s.Observe(s.Context(), ops.Scope{Parts: ops.PartQuorum}); err == nil && snapshot.IsZooKeeper() {
+				s.ensure(move) // Kafka 3.0 does not go on with the copy until it is asked again
+			}
 			s.await("the copy, which outlived the restart", move.Holds)
 			s.awaitHealth()
 		}},

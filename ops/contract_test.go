@@ -134,7 +134,8 @@ func init() {
 			s.crawl("slow")
 			s.want(ops.Applied, ops.Move{TopicPartition: first("slow"), To: on(4, 3, 2)})
 			partition := s.awaitPartition("slow", "moving", (*ops.Partition).IsMoving)
-			if !slices.Equal(partition.Replicas, on(4, 3, 2, 1)) || !slices.Equal(partition.Adding, on(4)) || !slices.Equal(partition.Removing, on(1)) || partition.OutOfSync() != nil {
+			if !slices.Equal(partition.Replicas, on(4, 3, 2, 1)) || !slices.Equal(partition.Adding, on(4)) ||
+				!slices.Equal(partition.Removing, on(1)) || partition.OutOfSync() != nil {
 				s.Errorf("the partition is %+v", partition)
 			}
 			cancel := ops.CancelMove{TopicPartition: first("slow"), Target: on(4, 3, 2)}
@@ -196,25 +197,25 @@ func init() {
 			})
 			s.ensure(change.Inverse())
 		}},
-		{"the lock has one seat", func(s subject) {
+		{"the lock has one holder", func(s subject) {
 			crashed, err := s.Lock(s.Context(), ops.LockHolder{RunID: "one", Operator: "first"})
 			if err != nil {
 				s.Fatal(err)
 			}
 			_, err = s.Lock(s.Context(), ops.LockHolder{RunID: "two"})
 			if locked, ok := errors.AsType[*ops.LockedError](err); !ok || locked.Holder.Operator != "first" {
-				s.Fatalf("a second seat gave %v", err)
+				s.Fatalf("a second holder gave %v", err)
 			}
 			resumed, err := s.Lock(s.Context(), ops.LockHolder{RunID: "one", Operator: "again"})
 			if err != nil {
 				s.Fatal(err)
 			}
-			s.await("the seat taken over", func(snapshot *ops.Snapshot) bool {
+			s.await("the lock taken over", func(snapshot *ops.Snapshot) bool {
 				return crashed.Err() != nil && resumed.Err() == nil && snapshot.Lock != nil && snapshot.Lock.Operator == "again"
 			})
 			crashed.Release(s.Context())
 			if _, err = s.Lock(s.Context(), ops.LockHolder{RunID: "two"}); err == nil {
-				s.Fatal("a process that had lost the seat freed it")
+				s.Fatal("a process that had lost the lock freed it")
 			}
 			resumed.Release(s.Context())
 			s.await("the lock free", func(snapshot *ops.Snapshot) bool { return snapshot.Lock == nil })
@@ -229,7 +230,8 @@ func init() {
 				_, alone := snapshot.Partition(first("alone"))
 				return !snapshot.IsUp(1) && alone.IsOffline() && shared.Leader == 2 && slices.Equal(shared.OutOfSync(), on(1))
 			})
-			s.want(ops.Deferred, ops.SetConfig{Resource: ops.OfBroker(1), Key: ops.LeaderRateKey, To: new("1000")}, ops.Elect{TopicPartition: first("shared"), To: 1})
+			s.want(ops.Deferred, ops.SetConfig{Resource: ops.OfBroker(1), Key: ops.LeaderRateKey, To: new("1000")},
+				ops.Elect{TopicPartition: first("shared"), To: 1})
 			s.start(s.T, 1)
 			healthy := s.await("health", func(snapshot *ops.Snapshot) bool { return !ops.AnyBlocks(ops.Health(snapshot)) })
 			if _, shared := healthy.Partition(first("shared")); shared.Leader != 2 {

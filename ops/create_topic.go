@@ -185,7 +185,8 @@ func (c CreateTopic) guard(s *Snapshot) []Finding {
 	case c.Factor < minISR:
 		findings = append(findings, CodeFactorBelowMinISR.On(c.Topic, "%s", shape))
 	case c.Factor == minISR:
-		findings = append(findings, CodeNoTolerance.On(c.Topic, "%s", shape).WithRemedy("A replication factor above min ISR keeps it writable while a broker restarts."))
+		findings = append(findings, CodeNoTolerance.On(c.Topic, "%s", shape).
+			WithRemedy("A replication factor above min ISR keeps it writable while a broker restarts."))
 	}
 	return findings
 }

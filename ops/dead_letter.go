@@ -101,7 +101,8 @@ func (l Letters) Within(ranges []OffsetRange) Letters {
 	part := Letters{Filter: l.Filter}
 	for _, other := range ranges {
 		own := l.RangeIn(other.TopicPartition)
-		if own.From, own.To = max(own.From, other.From), min(own.To, other.To); own.From < own.To {
+		own.From, own.To = max(own.From, other.From), min(own.To, other.To)
+		if own.From < own.To {
 			part.Ranges = append(part.Ranges, own)
 		}
 	}

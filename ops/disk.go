@@ -17,7 +17,7 @@ var (
 	})
 )
 
-// dirLoad is what a log directory will hold once the copies under way and in hand are made.
+// dirLoad is what a log directory will hold once the copies that are under way or about to start are made.
 type dirLoad struct {
 	incomingBytes int64
 	replicas      int

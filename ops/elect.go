@@ -58,7 +58,8 @@ func guardElections(s *Snapshot, elections []Elect, _ Job) []Finding {
 	var findings []Finding
 	for _, elect := range elections {
 		if !elect.IsPossible(s) {
-			findings = append(findings, CodeLeaderNotReady.OnPartition(elect.TopicPartition, "cannot be led by broker %d, which is not its in-sync preferred replica", elect.To))
+			findings = append(findings, CodeLeaderNotReady.OnPartition(elect.TopicPartition,
+				"cannot be led by broker %d, which is not its in-sync preferred replica", elect.To))
 		}
 	}
 	return findings

@@ -82,7 +82,8 @@ func (e ElectUnclean) guard(s *Snapshot) []Finding {
 		return known
 	})
 	if len(untold) > 0 && len(live) > 1 {
-		finding := CodeShorterLog.OnPartition(e.TopicPartition, "would be led by broker %d, and broker %s does not say where its log ends", candidate, JoinBrokers(untold))
+		finding := CodeShorterLog.OnPartition(e.TopicPartition,
+			"would be led by broker %d, and broker %s does not say where its log ends", candidate, JoinBrokers(untold))
 		return []Finding{finding.At(Wait).WithRemedy("Wait until it has loaded its log, or repair its disk.")}
 	}
 	longest := e.LongestLog(s)

@@ -55,7 +55,8 @@ func guardEnablingELR(s *Snapshot) []Finding {
 		switch value, known := broker.minISR(); {
 		case broker.Unregistered:
 		case !known:
-			findings = append(findings, CodeUnchecked.On("min-isr/"+broker.ID.String(), "broker %d does not tell its %s, which ELR would replace", broker.ID, MinISRKey))
+			findings = append(findings, CodeUnchecked.On("min-isr/"+broker.ID.String(),
+				"broker %d does not tell its %s, which ELR would replace", broker.ID, MinISRKey))
 		case value > common:
 			findings = append(findings, CodeMinISRLowered.OnBroker(broker.ID, "has min ISR %d, and would be left with the default of %d", value, common))
 		case value < common:

@@ -2,7 +2,7 @@ package ops
 
 import "strings"
 
-// LockGroup is the group whose one seat is the operator lock. It is never listed, and never a target.
+// LockGroup is the group whose only member holds the operator lock. It is never listed, and never a target.
 const LockGroup = "kops-operator-lock"
 
 // Group is a consumer group, or any other kind of coordinator group.

@@ -138,7 +138,8 @@ func quorumHealth(quorum *Quorum) []Finding {
 func hiddenTopics(s *Snapshot) []Finding {
 	var findings []Finding
 	for _, hidden := range s.Hidden {
-		findings = append(findings, CodeHiddenTopics.On(hidden.Name, "topic %s has replicas on %s, and its health is unknown", hidden.Name, JoinBrokers(hidden.Brokers)))
+		findings = append(findings, CodeHiddenTopics.On(hidden.Name,
+			"topic %s has replicas on %s, and its health is unknown", hidden.Name, JoinBrokers(hidden.Brokers)))
 	}
 	return findings
 }

@@ -49,8 +49,10 @@ func (m Move) judgeCopying(s *Snapshot, topic *Topic, partition *Partition) []Fi
 	if inSync >= needed || partition.IsOffline() || s.IsBelowMinISR(topic, partition) {
 		return nil
 	}
-	finding := CodeMoveStopsWrites.OnPartition(m.TopicPartition, "takes acks=all writes with %d in sync, and would need %d until its copy is complete", inSync, needed)
+	finding := CodeMoveStopsWrites.OnPartition(m.TopicPartition,
+		"takes acks=all writes with %d in sync, and would need %d until its copy is complete", inSync, needed)
 	return []Finding{finding.WithRemedy(fmt.Sprintf(
-		"Kafka counts a new replica towards min ISR before it is in sync. Run kops config set --topic %s %s=%d for the move, and kops runs undo on that afterwards.",
+		"Kafka counts a new replica towards min ISR before it is in sync. "+
+			"Run kops config set --topic %s %s=%d for the move, and kops runs undo on that afterwards.",
 		topic.Name, MinISRKey, inSync))}
 }

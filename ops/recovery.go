@@ -77,7 +77,8 @@ func guardELR(s *Snapshot, change SetConfig) []Finding {
 }
 
 func clearsELR(change SetConfig, key TopicPartition, state string, brokers []BrokerID) Finding {
-	finding := CodeClearsELR.OnPartition(key, "%s; any write of %s clears that", fmt.Sprintf(state, JoinBrokers(slices.Sorted(slices.Values(brokers)))), change.Subject())
+	finding := CodeClearsELR.OnPartition(key,
+		"%s; any write of %s clears that", fmt.Sprintf(state, JoinBrokers(slices.Sorted(slices.Values(brokers)))), change.Subject())
 	if change.Resource.Type != TopicResource {
 		finding.Remedy += " Meanwhile, kops config set --topic changes the topics that need it, and no others."
 	}

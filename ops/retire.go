@@ -98,7 +98,8 @@ func StopUnconfirmed(s *Snapshot, node Node) Finding {
 		seen = "the cluster no longer tells its address"
 	}
 	finding := CodeStopUnconfirmed.OnBroker(node.ID, "is fenced and must be seen to stop, but %s", seen)
-	return finding.WithRemedy(fmt.Sprintf("Stop its process, and resume. If you know it to be gone for good, pass --waive %s:%d.", CodeStopUnconfirmed, node.ID))
+	return finding.WithRemedy(fmt.Sprintf("Stop its process, and resume. If you know it to be gone for good, pass --waive %s:%d.",
+		CodeStopUnconfirmed, node.ID))
 }
 
 // stillRunning finds signs of life in a node that is to be unregistered.
@@ -186,7 +187,8 @@ func guardVoterRemovals(s *Snapshot, removals []RemoveVoter, _ Job) []Finding {
 	case after < 0:
 		return []Finding{CodeNoQuorum.On(WholeCluster, "without %s, %d of %d voters would be caught up", JoinBrokers(leaving), caughtUp, remaining)}
 	case after < before:
-		return []Finding{CodeQuorumTolerance.On(QuorumSubject, "without %s, the quorum could lose %d of its %d voters, where it can now lose %d", JoinBrokers(leaving), after, remaining, before)}
+		return []Finding{CodeQuorumTolerance.On(QuorumSubject,
+			"without %s, the quorum could lose %d of its %d voters, where it can now lose %d", JoinBrokers(leaving), after, remaining, before)}
 	}
 	return nil
 }

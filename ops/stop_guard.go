@@ -14,7 +14,8 @@ var (
 	})
 	CodeHardShutdown = Define("hard-shutdown", Rule{
 		Title: "Controlled shutdown is off", Level: Refuse,
-		Remedy: "Such a broker's partitions have no leader until its session times out. Set " + ControlledShutdownKey + "=true, and waive this for the restart that applies it.",
+		Remedy: "Such a broker's partitions have no leader until its session times out. Set " +
+			ControlledShutdownKey + "=true, and waive this for the restart that applies it.",
 	})
 )
 
@@ -91,7 +92,8 @@ func judgeStop(s *Snapshot, topic *Topic, partition *Partition, stopping []Broke
 	}
 	// A partition with no replica to spare is reported as an outage. Even so, it must lose no more than one.
 	if needed := min(s.NeededISR(topic, partition), len(partition.Origin())-1); left < needed {
-		findings = append(findings, CodeStopUnsafe.OnPartition(topic.Key(partition), "would have %d in sync without %s, and needs %d", left, JoinBrokers(stopping), needed))
+		findings = append(findings, CodeStopUnsafe.OnPartition(topic.Key(partition),
+			"would have %d in sync without %s, and needs %d", left, JoinBrokers(stopping), needed))
 	}
 	return findings
 }
@@ -141,12 +143,14 @@ func Outages(s *Snapshot, nodes []BrokerID) []Finding {
 			if len(replicas) == 1 {
 				effect = "be offline"
 			}
-			findings = append(findings, CodeOutage.On(topic.Name, "topic %s would %s: it has replication factor %d and min ISR %d", topic.Name, effect, len(replicas), minISR))
+			findings = append(findings, CodeOutage.On(topic.Name,
+				"topic %s would %s: it has replication factor %d and min ISR %d", topic.Name, effect, len(replicas), minISR))
 			break
 		}
 	}
 	if quorum := s.Quorum; quorum != nil && len(quorum.Voters) < 3 && slices.ContainsFunc(quorum.Voters, func(v Voter) bool { return restarting[v.ID] }) {
-		findings = append(findings, CodeOutage.On(QuorumSubject, "the quorum has only %s, so there would be no active controller", Count(len(quorum.Voters), "voter")))
+		findings = append(findings, CodeOutage.On(QuorumSubject,
+			"the quorum has only %s, so there would be no active controller", Count(len(quorum.Voters), "voter")))
 	}
 	return findings
 }

@@ -65,7 +65,8 @@ func ParseReplicaList(value ConfigValue) ReplicaList {
 		return list
 	}
 	for entry := range strings.SplitSeq(*value, ",") {
-		if entry = strings.TrimSpace(entry); entry != "" {
+		entry = strings.TrimSpace(entry)
+		if entry != "" {
 			list[entry] = true
 		}
 	}

@@ -45,7 +45,7 @@ func ReadReassignment(path string) (Reassignment, error) {
 	return ParseReassignment(path, text)
 }
 
-// ParseReassignment is ReadReassignment for text in hand.
+// ParseReassignment is ReadReassignment for text that is already in memory.
 func ParseReassignment(name string, text []byte) (Reassignment, error) {
 	file := reassignmentFile{reassignmentHead: reassignmentHead{Version: 1}}
 	text, err := proposedPart(name, text)

@@ -88,7 +88,8 @@ func parseTopicsToMove(path string, text []byte) ([]string, error) {
 	}
 	names := make([]string, len(file.Topics))
 	for i, entry := range file.Topics {
-		if names[i] = entry.Topic; entry.Topic == "" {
+		names[i] = entry.Topic
+		if entry.Topic == "" {
 			return nil, Invalid(`%s: entry %d of topics has no "topic"`, path, i+1)
 		}
 	}

@@ -28,7 +28,7 @@ func ReadSnapshot(path string) (*ops.Snapshot, error) {
 	return ParseSnapshot(path, text)
 }
 
-// ParseSnapshot is ReadSnapshot for text in hand.
+// ParseSnapshot is ReadSnapshot for text that is already in memory.
 func ParseSnapshot(name string, text []byte) (*ops.Snapshot, error) {
 	var file snapshotFile
 	if err := DecodeVersioned(name, text, &file, func(f *snapshotFile) int { return f.Version }); err != nil {
@@ -107,7 +107,8 @@ func (f *snapshotFile) readBrokers(s *ops.Snapshot) error {
 			return fmt.Errorf("entry %d of brokers needs an id of 0 or more", i+1)
 		case seen[*entry.ID]:
 			return fmt.Errorf("broker %d is listed twice", *entry.ID)
-		case entry.DiskBytes < 0 || entry.OtherBytes < 0 || slices.ContainsFunc(entry.LogDirs, func(dir ops.LogDir) bool { return dir.TotalBytes < 0 || dir.UsedBytes < 0 }):
+		case entry.DiskBytes < 0 || entry.OtherBytes < 0 ||
+			slices.ContainsFunc(entry.LogDirs, func(dir ops.LogDir) bool { return dir.TotalBytes < 0 || dir.UsedBytes < 0 }):
 			return fmt.Errorf("broker %d has a negative number of bytes", *entry.ID)
 		case entry.DiskBytes > 0 && entry.LogDirs != nil:
 			return fmt.Errorf("broker %d has both disk_bytes and log_dirs; keep one", *entry.ID)
@@ -256,7 +257,8 @@ func (f *snapshotFile) readGroups(s *ops.Snapshot) error {
 		case entry.Members < 0 || entry.Members > mostMembers:
 			return fmt.Errorf("group %s has %d members, and can have from 0 to %d", entry.Name, entry.Members, mostMembers)
 		}
-		if members += entry.Members; members > mostMembersInAll {
+		members += entry.Members
+		if members > mostMembersInAll {
 			return fmt.Errorf("its groups have more than the limit of %s in all", ops.Count(mostMembersInAll, "member"))
 		}
 		seen[entry.Name] = true

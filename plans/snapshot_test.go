@@ -20,7 +20,8 @@ func TestSnapshotsRoundTrip(t *testing.T) {
 		for _, name := range []string{"configs", "null", "partitions"}[random.IntN(3):] {
 			topic := &ops.Topic{Name: name, ID: fmt.Sprint(random.Int()), Configs: ops.Configs{"retention.ms": fmt.Sprint(random.Int())}}
 			for id := range 1 + random.Int32N(4) {
-				p := ops.Partition{ID: id, Replicas: someBrokers(random, len(want.Brokers)), SizeBytes: random.Int64N(1e12), EndOffset: 1 + random.Int64N(1<<62)}
+				p := ops.Partition{ID: id, Replicas: someBrokers(random, len(want.Brokers)),
+					SizeBytes: random.Int64N(1e12), EndOffset: 1 + random.Int64N(1<<62)}
 				p.ISR, p.StartOffset = p.Replicas[random.IntN(len(p.Replicas)):], random.Int64N(p.EndOffset)
 				p.Leader = append([]ops.BrokerID{ops.NoLeader}, p.ISR...)[random.IntN(1+len(p.ISR))]
 				topic.Partitions = append(topic.Partitions, p)

@@ -69,7 +69,8 @@ func TestVersion1WindowOpensWhole(t *testing.T) {
 }
 
 func TestVersion1ContextsOpenWhole(t *testing.T) {
-	hooks := Hooks{Stop: "./stop", Start: "./start", Restart: "./restart", Install: "./install", Protocol: "./protocol", BootID: "./boot-id", Gate: "./gate", Notify: "./notify"}
+	hooks := Hooks{Stop: "./stop", Start: "./start", Restart: "./restart", Install: "./install",
+		Protocol: "./protocol", BootID: "./boot-id", Gate: "./gate", Notify: "./notify"}
 	wantEqual(t, valueOf(ReadContexts("testdata/v1/contexts.yaml"))(t), Contexts{Version: "1", Default: "prod-view", Contexts: map[string]Context{
 		"prod": {
 			BootstrapServer: "kafka-1.example.com:9093,kafka-2.example.com:9093", CommandConfig: "/etc/kafka/prod.properties",

@@ -60,7 +60,7 @@ func (w Window) Key() string {
 	return w.Name + " @ " + w.Start.UTC().Format(time.RFC3339)
 }
 
-// Closes returns the end of a sitting that begins now, or the zero time if there is none.
+// Closes returns the end of the window if it opens now, or the zero time if there is none.
 func (w Window) Closes(now time.Time) time.Time {
 	if w.LengthSeconds > 0 {
 		return now.Add(time.Duration(w.LengthSeconds) * time.Second).UTC().Round(time.Second)

@@ -74,7 +74,8 @@ const mostKeys = 5000
 
 func checkNodes(path string, lines [][]rune, node *yaml.Node) error {
 	// YAML takes the ! of a shell's "! command" for a tag, and drops it, which would turn a check around.
-	if node.Kind == yaml.ScalarNode && node.Line <= len(lines) && node.Column <= len(lines[node.Line-1]) && lines[node.Line-1][node.Column-1] == '!' && node.Tag != "!!null" {
+	if node.Kind == yaml.ScalarNode && node.Line <= len(lines) && node.Column <= len(lines[node.Line-1]) &&
+		lines[node.Line-1][node.Column-1] == '!' && node.Tag != "!!null" {
 		return Invalid("%s:%d: YAML drops a ! at the start of a value; put the whole value in quotes", path, node.Line)
 	}
 	isMapping, firstAt := node.Kind == yaml.MappingNode, map[string]int{}

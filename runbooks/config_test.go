@@ -189,7 +189,8 @@ func TestUndoOfARiseIsAFall(t *testing.T) {
 
 func TestAddingDeleteInStagesBeginsAtTheOldestRecord(t *testing.T) {
 	b := newConfigBench(t)
-	b.meddle(ops.SetConfig{Resource: ordersTopic, Key: ops.PolicyKey, To: new("compact")}, ops.SetConfig{Resource: ordersTopic, Key: ops.TimeKey, To: new("86400000")})
+	b.meddle(ops.SetConfig{Resource: ordersTopic, Key: ops.PolicyKey, To: new("compact")},
+		ops.SetConfig{Resource: ordersTopic, Key: ops.TimeKey, To: new("86400000")})
 	var limits []string
 	b.onEvent = func(event engine.Event) {
 		if event.Type == engine.EventResult {
@@ -248,7 +249,8 @@ func TestEachTopicHasItsOwnResult(t *testing.T) {
 	run := b.newRun(plan)
 	b.drive(t.Context(), run, engine.Failed)
 	results, err := plan.Results(t.Context(), b.Cluster, run.History())
-	if want := []settings.ConfigResult{{Resource: ops.OfTopic("clicks"), Holds: false, Detail: "rejected: denied"}, {Resource: ordersTopic, Holds: true, Detail: "changed"}}; err != nil || !slices.Equal(results, want) {
+	if want := []settings.ConfigResult{{Resource: ops.OfTopic("clicks"), Holds: false, Detail: "rejected: denied"},
+		{Resource: ordersTopic, Holds: true, Detail: "changed"}}; err != nil || !slices.Equal(results, want) {
 		t.Fatalf("the results are %+v (%v), want %+v", results, err, want)
 	}
 	b.drive(t.Context(), b.undo(run), engine.Done)

@@ -58,7 +58,8 @@ func TestTheEngineChangesNothingOnAClusterThatItCannotTrust(t *testing.T) {
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			b := newBench(t, parseCluster(t, fourBrokers))
-			before, run := b.state(), b.newRun(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "4,2,3")}})
+			before, run := b.state(),
+				b.newRun(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "4,2,3")}})
 			c.cluster.Cluster = b.Cluster
 			b.engine.Cluster, b.engine.Simulated, b.engine.StallTimeout = &c.cluster, !c.real, time.Minute
 			if ending := b.drive(t.Context(), run, c.want); !blocks(ending.Findings, code) {

@@ -29,12 +29,13 @@ func (Exec) Preflight(*ops.Snapshot) []ops.Finding { return nil }
 
 // Steps implements Procedure.
 func (e Exec) Steps() []engine.Step {
-	return []engine.Step{{ID: "exec", Title: "Run the command", Scope: engine.FixedScope(ops.ScopeOf(nil)), Next: func(_ *ops.Snapshot, h *engine.History) engine.Decision {
-		var d engine.Decision
-		launch, done := e.Hooks.Call(h, ops.HookExec, nil).Complete(&d, h)
-		d.Start, d.Done = launch, done
-		return d
-	}}}
+	return []engine.Step{{ID: "exec", Title: "Run the command", Scope: engine.FixedScope(ops.ScopeOf(nil)),
+		Next: func(_ *ops.Snapshot, h *engine.History) engine.Decision {
+			var d engine.Decision
+			launch, done := e.Hooks.Call(h, ops.HookExec, nil).Complete(&d, h)
+			d.Start, d.Done = launch, done
+			return d
+		}}}
 }
 
 // Verify implements Procedure. Only the operator knows what the command is to do.

@@ -138,7 +138,8 @@ func (c *checker) judge(action ops.Action, before, after *ops.Snapshot, forgiven
 		if lacks := partition.lacks(c.leaving); lacks > 0 && (!existed || lacks > old.lacks(wasLeaving)) {
 			c.failf("%s leaves %s below min ISR", action, key)
 		}
-		if _, isMove := action.(ops.Move); partition.isCopying() && !isThrottled(after, partition) && ((isMove && !old.isCopying()) || (old.isCopying() && isThrottled(before, old))) {
+		if _, isMove := action.(ops.Move); partition.isCopying() && !isThrottled(after, partition) &&
+			((isMove && !old.isCopying()) || (old.isCopying() && isThrottled(before, old))) {
 			c.failf("%s leaves %s copying with no throttle", action, key)
 		}
 	}
@@ -245,7 +246,8 @@ func (c *checker) closed(s *ops.Snapshot, left []string) {
 func (c *checker) undone(s *ops.Snapshot, partitions map[ops.TopicPartition]placed, groups []ops.Group) {
 	now := placementOf(s)
 	for key, old := range partitions {
-		if partition := now[key]; partition.topicID == old.topicID && (!slices.Equal(partition.Replicas, old.Replicas) || !maps.Equal(partition.configs, old.configs)) {
+		if partition := now[key]; partition.topicID == old.topicID &&
+			(!slices.Equal(partition.Replicas, old.Replicas) || !maps.Equal(partition.configs, old.configs)) {
 			c.failf("after the undo %s is on %v with %v, and was on %v with %v", key, partition.Replicas, partition.configs, old.Replicas, old.configs)
 		}
 	}

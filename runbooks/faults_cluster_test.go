@@ -14,7 +14,7 @@ import (
 	"kops/runbooks/nodes"
 )
 
-// longestReadLag is less than any operator takes to begin another sitting.
+// longestReadLag is less than any operator takes to begin another execution.
 const longestReadLag = 3 * time.Second
 
 // faultyCluster is the simulator as kops meets it on a bad day. A checker sees all that reaches it.
@@ -225,7 +225,8 @@ func (f *faultyCluster) goSilent() {
 
 func (f *faultyCluster) hidePart() {
 	length := f.outage()
-	f.unreadable, f.unreadableUntil = pick(f.random, ops.PartMoves, ops.PartDisks, ops.PartTopicConfigs, ops.PartBrokerConfigs, ops.PartQuorum), f.Now().Add(length)
+	f.unreadable, f.unreadableUntil = pick(f.random, ops.PartMoves, ops.PartDisks, ops.PartTopicConfigs, ops.PartBrokerConfigs, ops.PartQuorum),
+		f.Now().Add(length)
 	f.logf("FAULT %s cannot be read for %s", f.unreadable, length)
 }
 

@@ -68,7 +68,8 @@ func randomCluster(random *rand.Rand, shape func(*ops.Snapshot, *rand.Rand)) *op
 	for id := range ops.BrokerID(6) {
 		configs := pick(random, nil, nil, ops.Configs{ops.LeaderRateKey: "7000000"}, ops.Configs{ops.FollowerRateKey: *replicas.DefaultThrottle.Value()})
 		s.Brokers = append(s.Brokers, ops.Broker{
-			ID: id + 1, Rack: string(rune('a' + id%3)), Configs: configs, MaxMetadataVersion: level, LogDirs: []ops.LogDir{{Path: "/a", TotalBytes: 1e12}, {Path: "/b", TotalBytes: 2e12}},
+			ID: id + 1, Rack: string(rune('a' + id%3)), Configs: configs, MaxMetadataVersion: level,
+			LogDirs: []ops.LogDir{{Path: "/a", TotalBytes: 1e12}, {Path: "/b", TotalBytes: 2e12}},
 		})
 	}
 	for _, name := range []string{"clicks", "orders"} {
@@ -172,7 +173,8 @@ func missedLeaving(o *operator, procedure engine.Procedure) string {
 			return fmt.Sprintf("%s is on %v", key, partition.Replicas)
 		}
 	}
-	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered && !procedure.(nodes.Decommission).DrainOnly && o.truth().Quorum != nil {
+	if broker, known := brokerIn(o.truth(), leavingBroker); known && !broker.Unregistered &&
+		!procedure.(nodes.Decommission).DrainOnly && o.truth().Quorum != nil {
 		return "the broker is still registered"
 	}
 	if o.truth().Quorum.Voter(leavingBroker) != nil && !procedure.(nodes.Decommission).DrainOnly {
@@ -197,7 +199,8 @@ func runRelease(version string) func(*ops.Snapshot, *rand.Rand) {
 
 func planRandomRestart(byRack bool, upgrade *nodes.Upgrade) func(*operator) (engine.Procedure, error) {
 	return func(o *operator) (engine.Procedure, error) {
-		names := pick(o.random, [][]ops.HookName{{ops.HookStop, ops.HookStart}, {ops.HookStop, ops.HookStart, ops.HookBootID}, {ops.HookRestart}, {ops.HookRestart, ops.HookBootID}, {}}...)
+		names := pick(o.random, [][]ops.HookName{{ops.HookStop, ops.HookStart}, {ops.HookStop, ops.HookStart, ops.HookBootID},
+			{ops.HookRestart}, {ops.HookRestart, ops.HookBootID}, {}}...)
 		plan, chosen := nodes.Restart{SettleSeconds: 5}, o.truth().Nodes()
 		if upgrade != nil {
 			plan.Upgrade, names = &nodes.Upgrade{Version: upgrade.Version, Canary: o.random.IntN(2) == 0}, append(names, ops.HookInstall)
@@ -261,7 +264,8 @@ func missedDemotion(o *operator, procedure engine.Procedure) string {
 
 func planShift(o *operator) (engine.Procedure, error) {
 	planned, err := groups.ResetPlanner{
-		Request: offsets.Request{Groups: []string{"billing"}, Mode: offsets.ShiftBy, Number: -100}, QuietPeriod: groups.DefaultQuietPeriod, Cluster: o.faultyCluster,
+		Request:     offsets.Request{Groups: []string{"billing"}, Mode: offsets.ShiftBy, Number: -100},
+		QuietPeriod: groups.DefaultQuietPeriod, Cluster: o.faultyCluster,
 		Observe: func(scope ops.Scope) (*ops.Snapshot, error) { return o.Observe(o.t.Context(), scope) },
 	}.Plan(o.t.Context())
 	return planned.Reset, refusedBy(planned.Refusals, err)
@@ -274,7 +278,8 @@ func missedShift(o *operator, _ engine.Procedure) string {
 
 // planSettings raises min ISR to the replication factor, which is safe only while all replicas are in sync, or else lowers retention in stages.
 func planSettings(o *operator) (engine.Procedure, error) {
-	request := settings.ConfigRequest{Title: "Change settings", Resources: []ops.Resource{ops.OfTopic("orders")}, Assignments: []configs.Assignment{{Key: ops.MinISRKey, Value: new("3")}}}
+	request := settings.ConfigRequest{Title: "Change settings", Resources: []ops.Resource{ops.OfTopic("orders")},
+		Assignments: []configs.Assignment{{Key: ops.MinISRKey, Value: new("3")}}}
 	if o.random.IntN(2) == 0 {
 		request.Assignments, request.Step, request.Pause = []configs.Assignment{{Key: ops.TimeKey, Value: new("86400000")}}, 48*time.Hour, 10*time.Second
 	}

@@ -29,9 +29,9 @@ const (
 	faultStallTimeout = 2 * time.Minute
 	// mostFailures keeps one fault in the product from filling the screen.
 	mostFailures = 20
-	// calmSittings is how many sittings a run may take once every fault has healed. One may
+	// calmExecutions is how many executions a run may take once every fault has healed. One may
 	// end on a hook that broke earlier, and one on a canary.
-	calmSittings = 3
+	calmExecutions = 3
 )
 
 func TestFaults(t *testing.T) {
@@ -98,7 +98,8 @@ func (o *operator) work() {
 	if run == nil || len(o.violations) > 0 || !CanUndo(run) || o.random.IntN(2) == 0 {
 		return
 	}
-	if leaving, is := run.Procedure.(nodes.Decommission); is && slices.ContainsFunc(leaving.Nodes, func(node ops.Node) bool { return !o.truth().IsUp(node.ID) }) {
+	if leaving, is := run.Procedure.(nodes.Decommission); is &&
+		slices.ContainsFunc(leaving.Nodes, func(node ops.Node) bool { return !o.truth().IsUp(node.ID) }) {
 		return
 	}
 	o.logf("UNDO")
@@ -116,11 +117,11 @@ func (o *operator) seeThrough(plan func() (engine.Procedure, error), aborts bool
 	defer func() { o.violations = o.check.violations }()
 	o.check.damaged = len(o.endings) > 0
 	o.storm(o.upTo(o.scenario.lasts))
-	for calm := 0; calm < calmSittings && len(o.check.violations) == 0; {
+	for calm := 0; calm < calmExecutions && len(o.check.violations) == 0; {
 		if o.Now().After(o.healedAt) {
 			calm++
 		}
-		crashes(func() { o.sit(plan, aborts) })
+		crashes(func() { o.invoke(plan, aborts) })
 		run := o.reopen()
 		if run != nil && run.IsClosed() {
 			o.check.closed(o.truth(), run.History().Ending().Left)
@@ -147,12 +148,13 @@ func (o *operator) rest(length time.Duration) {
 	o.check.watch(o.truth())
 }
 
-// sit is one run of the command line: it ties up loose ends, rehearses and executes.
-func (o *operator) sit(plan func() (engine.Procedure, error), aborts bool) {
+// invoke is one run of the command line: it finishes half-done work, rehearses and executes.
+func (o *operator) invoke(plan func() (engine.Procedure, error), aborts bool) {
 	ctx, interrupt := context.WithCancel(o.t.Context())
 	defer interrupt()
 	o.interrupt = interrupt
-	driver := engine.Engine{Cluster: o.faultyCluster, Hooks: o.faultyCluster, Simulated: true, Attended: true, StallTimeout: faultStallTimeout, Ask: o.answer, Watch: o.hear}
+	driver := engine.Engine{Cluster: o.faultyCluster, Hooks: o.faultyCluster, Simulated: true,
+		Attended: true, StallTimeout: faultStallTimeout, Ask: o.answer, Watch: o.hear}
 	run := o.reopen()
 	switch {
 	case run == nil || !run.History().HasActed():
@@ -171,7 +173,7 @@ func (o *operator) sit(plan func() (engine.Procedure, error), aborts bool) {
 		}
 		run = o.reopen()
 	}
-	o.logf("SITTING %s", run.Brief().Title)
+	o.logf("EXECUTION %s", run.Brief().Title)
 	s, err := o.Observe(ctx, run.Brief().Scope)
 	var review engine.Review
 	waive := []engine.Waiver{{Code: configs.CodeUnread}, {Code: ops.CodeLeftoverThrottle}} // the throttles set beforehand are deliberate
@@ -213,7 +215,7 @@ func (o *operator) hear(event engine.Event) {
 	}
 }
 
-// wantNoNodeForgotten holds a sitting that ends of its own accord to having tried to bring back what it stopped.
+// wantNoNodeForgotten holds an execution that ends of its own accord to having tried to bring back what it stopped.
 func (o *operator) wantNoNodeForgotten(state engine.State) {
 	for id, forgotten := range o.forgotten {
 		if forgotten && o.scenario.restarts() {

@@ -65,7 +65,8 @@ func TestADiskMoveIsInFlightForEveryCommand(t *testing.T) {
 	b := newBench(t, parseCluster(t, twoDisks))
 	b.interruptedDiskMove()
 	b.wantRefusal(replicas.PlanClear(b.look(), nil, nil), replicas.CodeThrottleInUse)
-	b.wantRefusal(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2", "1,3")}}, ops.CodeForeignMoves)
+	b.wantRefusal(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle},
+		Moves: []ops.Move{move("orders-0", "1,2", "1,3")}}, ops.CodeForeignMoves)
 	if advice := ops.Advice(b.look()); !hasCode(advice, ops.CodeMovesInProgress) || hasCode(advice, ops.CodeLeftoverThrottle) {
 		t.Errorf("the advice is %+v", advice)
 	}
@@ -162,7 +163,8 @@ func TestTheLockCreatesTheOffsetsTopicOnlyWhenThatIsSafe(t *testing.T) {
 	}
 	b := newBench(t, seed)
 	b.StopBroker(3)
-	b.wantRefusal(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("clicks-0", "1,2", "1,4")}}, ops.CodeUnderReplicated)
+	b.wantRefusal(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle},
+		Moves: []ops.Move{move("clicks-0", "1,2", "1,4")}}, ops.CodeUnderReplicated)
 	b.run(oneMove())
 	if !b.look().LacksOffsetsTopic || !b.saw(engine.EventWarning, engine.CodeLockUnavailable) {
 		t.Error("a repair must go ahead without the topic, and say so")

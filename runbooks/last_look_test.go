@@ -155,7 +155,8 @@ func TestAMoveEndsByTheRuleOfTheControllersBinaries(t *testing.T) {
 		b.StopBroker(3)
 		review := b.review(b.newRun(oneMove()))
 		named := slices.ContainsFunc(review.Findings, func(f ops.Finding) bool {
-			return f.Code == engine.CodeRehearsalFailed && strings.Contains(f.Detail, "orders-0 waits for broker 2, which is down") && !strings.Contains(f.Detail, "15m")
+			return f.Code == engine.CodeRehearsalFailed && strings.Contains(f.Detail, "orders-0 waits for broker 2, which is down") &&
+				!strings.Contains(f.Detail, "15m")
 		})
 		if review.Refused != c.hangs || named != c.hangs {
 			t.Errorf("%+v gave %+v", c, review.Findings)

@@ -153,7 +153,8 @@ func TestARunNoticesItsMoveBeingCancelled(t *testing.T) {
 		t.Errorf("the reason is %q", ending.Reason)
 	}
 	b.wantThrottles(before)
-	if !slices.Contains(b.partition("orders-0").Replicas, 1) || slices.Contains(b.partition("orders-1").Replicas, 4) || slices.Contains(b.partition("clicks-1").Replicas, 4) {
+	if !slices.Contains(b.partition("orders-0").Replicas, 1) || slices.Contains(b.partition("orders-1").Replicas, 4) ||
+		slices.Contains(b.partition("clicks-1").Replicas, 4) {
 		t.Error("the run went on after the cancellation")
 	}
 	b.drive(t.Context(), b.reopen(run), engine.Done)
@@ -363,7 +364,8 @@ func TestAnInterruptKeepsTheThrottleOfAMoveThatWasNotAnswered(t *testing.T) {
 	b := newBench(t, parseCluster(t, fourBrokers))
 	ctx, interrupt := context.WithCancel(t.Context())
 	b.engine.Cluster = lateMoves{b.Cluster, interrupt}
-	b.drive(ctx, b.newRun(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}}), engine.Interrupted)
+	b.drive(ctx, b.newRun(replicas.Reassign{Pace: replicas.Pace{Throttle: replicas.DefaultThrottle}, Moves: []ops.Move{move("orders-0", "1,2,3", "1,2,4")}}),
+		engine.Interrupted)
 	if err := b.Wait(t.Context(), time.Second); err != nil {
 		t.Fatal(err)
 	}

@@ -75,7 +75,8 @@ func CheckReplay(s journal.Store, run *engine.Run) ([]ops.Finding, error) {
 			}
 		}
 		if both := toSend.Within(other.Ranges).Ranges; len(both) > 0 {
-			findings = append(findings, CodeReplayedSince.On(other.Run, "run %s has sent records from offsets %d to %d of %s", other.Run, both[0].From, both[0].To-1, both[0].TopicPartition))
+			findings = append(findings, CodeReplayedSince.On(other.Run,
+				"run %s has sent records from offsets %d to %d of %s", other.Run, both[0].From, both[0].To-1, both[0].TopicPartition))
 		}
 	}
 	return slices.DeleteFunc(findings, func(f ops.Finding) bool { return f.Subject == run.Header.ID }), err

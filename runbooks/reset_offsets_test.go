@@ -26,9 +26,10 @@ func (b *bench) resetPlanner(mode offsets.Mode, number int64) groups.ResetPlanne
 	if mode != offsets.ShiftBy {
 		request.Topics = []offsets.TopicChoice{{Pattern: "orders"}}
 	}
-	return groups.ResetPlanner{Request: request, QuietPeriod: groups.DefaultQuietPeriod, Cluster: b.Cluster, Observe: func(scope ops.Scope) (*ops.Snapshot, error) {
-		return b.Observe(b.t.Context(), scope)
-	}}
+	return groups.ResetPlanner{Request: request, QuietPeriod: groups.DefaultQuietPeriod,
+		Cluster: b.Cluster, Observe: func(scope ops.Scope) (*ops.Snapshot, error) {
+			return b.Observe(b.t.Context(), scope)
+		}}
 }
 
 func (b *bench) planReset(mode offsets.Mode, number int64) groups.ResetOffsets {

@@ -100,7 +100,7 @@ func (o *Operator) review(ctx context.Context, run *engine.Run, snapshot *ops.Sn
 	waivers := o.step.withHealed(options.Waivers)
 	change.Review, err = o.rehearse(ctx, run, simulation, waivers)
 	if err == nil && !run.History().HasActed() {
-		change.Review.Add(o.throttlesLeft(run, replicas.RatesToReplace(snapshot, change.Review.Taken)), waivers)
+		change.Review.Add(o.throttlesLeft(run, replicas.BrokersWithRates(snapshot, change.Review.Taken)), waivers)
 	}
 	return change, err
 }

@@ -53,8 +53,8 @@ func (o *Operator) canResume(run journal.Summary) bool {
 }
 
 // throttlesLeft finds the rates that a run would take for the brokers' own, and that earlier runs left there.
-func (o *Operator) throttlesLeft(run *engine.Run, replaced []ops.SetConfig) []ops.Finding {
-	if len(replaced) == 0 {
+func (o *Operator) throttlesLeft(run *engine.Run, brokers []*ops.Broker) []ops.Finding {
+	if len(brokers) == 0 {
 		return nil
 	}
 	runs, _ := o.Store.List() // where no journal can be listed, the run cannot begin one either
@@ -65,7 +65,7 @@ func (o *Operator) throttlesLeft(run *engine.Run, replaced []ops.SetConfig) []op
 		}
 		// A journal that cannot be read is shown as damaged in the list of runs, and cannot be resumed to restore anything.
 		if other, err := o.Store.Read(summary.ID); err == nil {
-			findings = append(findings, replicas.RatesLeftBy(other, replaced)...)
+			findings = append(findings, replicas.RatesLeftBy(other, brokers)...)
 		}
 	}
 	return findings

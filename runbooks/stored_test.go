@@ -80,7 +80,8 @@ func (b *bench) finish(run *engine.Run, wrap func(*engine.Run)) {
 func wantSameJSON(t testing.TB, got, want jsontext.Value) {
 	t.Helper()
 	got, want = got.Clone(), want.Clone()
-	if got.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil || want.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil || !bytes.Equal(got, want) {
+	if got.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil ||
+		want.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil || !bytes.Equal(got, want) {
 		t.Fatalf("it reads as\n%s\nand is stored as\n%s", got, want)
 	}
 }
@@ -115,7 +116,8 @@ func TestVersion1OpensWhole(t *testing.T) {
 			}
 			for _, event := range run.Events {
 				id := event.Step
-				if event.Type == engine.EventStep && kind != KindWindow && !slices.ContainsFunc(run.Steps(), func(step engine.Step) bool { return step.ID == id }) {
+				if event.Type == engine.EventStep && kind != KindWindow &&
+					!slices.ContainsFunc(run.Steps(), func(step engine.Step) bool { return step.ID == id }) {
 					t.Errorf("there is no longer a step %q, so a resume would do its work again", id)
 				}
 			}

@@ -77,7 +77,8 @@ func (u *Undo) planMoves(s *ops.Snapshot, moves map[ops.TopicPartition][2]ops.Mo
 		first, last := pair[0], pair[1]
 		back[key] = &ops.Move{TopicPartition: key, TopicID: last.TopicID, From: last.To, To: first.From, ChangesFactor: true}
 		// A move that never finished left the partition where it began, in some order. Anything else is someone's change.
-		if partition := last.Lookup(s); partition != nil && ops.SameBrokers(partition.Replicas, last.From) && (!last.IsReorder() || slices.Equal(partition.Replicas, last.From)) {
+		if partition := last.Lookup(s); partition != nil && ops.SameBrokers(partition.Replicas, last.From) &&
+			(!last.IsReorder() || slices.Equal(partition.Replicas, last.From)) {
 			back[key].From = partition.Replicas
 		}
 	}

@@ -27,7 +27,7 @@ var (
 // is a run of its own, with its own guards and journal, whose Header names the window.
 type Window struct {
 	plans.Window
-	// ClosesAt is the end of the sitting that was last approved.
+	// ClosesAt is when the window closes, as of its last approval.
 	ClosesAt time.Time `json:"closes_at,omitzero"`
 }
 

@@ -66,11 +66,12 @@ func newGuardedLab(t *testing.T) guardedLab {
 	if underTest.ZooKeeper {
 		authorizer, metadataVersion = "kafka.security.authorizer.AclAuthorizer", ""
 	}
-	l := newLab(t, kafkalab.Options{Brokers: 4, MetadataVersion: metadataVersion, Listeners: []kafkalab.Listener{{Name: "LOGIN", Protocol: "SASL_PLAINTEXT"}}, Properties: map[string]string{
-		"authorizer.class.name": authorizer, "super.users": "User:ANONYMOUS",
-		"listener.name.login.sasl.enabled.mechanisms": "PLAIN", "listener.name.login.plain.sasl.jaas.config": users + ";",
-		"replication.quota.window.num": "2",
-	}})
+	l := newLab(t, kafkalab.Options{Brokers: 4, MetadataVersion: metadataVersion,
+		Listeners: []kafkalab.Listener{{Name: "LOGIN", Protocol: "SASL_PLAINTEXT"}}, Properties: map[string]string{
+			"authorizer.class.name": authorizer, "super.users": "User:ANONYMOUS",
+			"listener.name.login.sasl.enabled.mechanisms": "PLAIN", "listener.name.login.plain.sasl.jaas.config": users + ";",
+			"replication.quota.window.num": "2",
+		}})
 	admin, err := kgo.NewClient(kgo.SeedBrokers(l.Address(1)))
 	l.must(err)
 	t.Cleanup(admin.Close)
@@ -84,7 +85,8 @@ func (g guardedLab) as(t *testing.T, grants []grant) *lab {
 	create := kmsg.NewPtrCreateACLsRequest()
 	for _, grant := range grants {
 		acl := kmsg.CreateACLsRequestCreation{
-			ResourceName: grant.name, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral, Principal: "User:" + user, Host: "*", PermissionType: kmsg.ACLPermissionTypeAllow,
+			ResourceName: grant.name, ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+			Principal: "User:" + user, Host: "*", PermissionType: kmsg.ACLPermissionTypeAllow,
 		}
 		if grant.denies {
 			acl.PermissionType = kmsg.ACLPermissionTypeDeny
@@ -130,7 +132,8 @@ func (g guardedLab) exactlyEnough(t *testing.T, command string, args ...string) 
 			<-run.ended
 			said := strings.Join(strings.Fields(run.text()), " ")
 			// Alter implies Describe, and AlterConfigs DescribeConfigs, so the lesser may be missed first.
-			l.wantText(said, fmt.Sprintf(`(%s|%s)\b[\w ]* on (the |all )?%s`, removed.operation, strings.NewReplacer("Alter", "Describe", "Read", "Describe", "Write", "Describe").Replace(removed.operation), removed.resource))
+			l.wantText(said, fmt.Sprintf(`(%s|%s)\b[\w ]* on (the |all )?%s`, removed.operation,
+				strings.NewReplacer("Alter", "Describe", "Read", "Describe", "Write", "Describe").Replace(removed.operation), removed.resource))
 			// Every change is journalled before it is made.
 			if journal := l.journalIn(fmt.Sprintf("state-u%d", *g.users-1)); journal != "" || (run.ProcessState.Success() && slices.Contains(args, "--yes")) {
 				t.Fatalf("it went ahead:\n%s", run.text())
@@ -236,7 +239,8 @@ func (g guardedLab) missesOneMove(t *testing.T) {
 	<-listing.ended
 	blind.wantText(listing.text(), `needs\s+Describe\s+on\s+topic\s+payroll`)
 	blind.kops(3, "reassign", "throttle", "--clear")
-	g.as(t, append(documentedACLs(t, "reassign cancel"), grant{"All", "topic", "payroll", true})).kops(0, "reassign", "cancel", "--topics", "orders", "--waive", "hidden-topics")
+	g.as(t, append(documentedACLs(t, "reassign cancel"), grant{"All", "topic", "payroll", true})).kops(0,
+		"reassign", "cancel", "--topics", "orders", "--waive", "hidden-topics")
 
 	g.exactlyEnough(t, "reassign cancel", "--topics", "orders", "--execute", "--yes")
 	g.kops(0, "reassign", "cancel", "--topics", "payroll", "--execute", "--yes")

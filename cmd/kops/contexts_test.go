@@ -25,7 +25,8 @@ contexts:
   test: {bootstrap_server: "test:1", read_only: true}
   quorum: {bootstrap_server: "quorum:1", bootstrap_controller: "voter:1,voter:2", controller_config: prod.properties}
   file: {command_config: other.properties}`,
-		"prod.properties": "", "login.properties": "", "other.properties": "bootstrap.servers=other:1", "sim.json": `{"version":1,"cluster_id":"S","brokers":[{"id":1}]}`,
+		"prod.properties": "", "login.properties": "", "other.properties": "bootstrap.servers=other:1",
+		"sim.json": `{"version":1,"cluster_id":"S","brokers":[{"id":1}]}`,
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -25,7 +25,8 @@ func demoCommand() *command {
 var demoScenes = []struct{ narration, line string }{
 	{"Three brokers have joined a simulated cluster of six. Is it fit to work on?", "check"},
 	{"The new brokers hold nothing. Plan an even placement, with the least copying.", "reassign generate --out plan.json"},
-	{"Carry it out. Each move is guarded just before it starts, and journalled, so the run would survive a crash. The clock is simulated.", "reassign execute --plan plan.json --yes"},
+	{"Carry it out. Each move is guarded just before it starts, and journalled, so the run would survive a crash. The clock is simulated.",
+		"reassign execute --plan plan.json --yes"},
 	{"Done means observed. This only reads, and works from any machine.", "reassign verify --plan plan.json"},
 }
 

@@ -22,8 +22,9 @@ type smallDisk struct {
 func newSmallDisk(t *testing.T) smallDisk {
 	d := smallDisk{t, t.TempDir()}
 	for name, text := range map[string]string{
-		"cluster.json": `{"version":1,"zookeeper":true,"brokers":[{"id":1},{"id":2}],"topics":[{"name":"t","partitions":[{"id":0,"replicas":[1],"size_bytes":900000000}]}]}`,
-		"plan.json":    `{"version":1,"partitions":[{"topic":"t","partition":0,"replicas":[2]}]}`,
+		"cluster.json": `{"version":1,"zookeeper":true,"brokers":[{"id":1},{"id":2}],
+			"topics":[{"name":"t","partitions":[{"id":0,"replicas":[1],"size_bytes":900000000}]}]}`,
+		"plan.json": `{"version":1,"partitions":[{"topic":"t","partition":0,"replicas":[2]}]}`,
 	} {
 		if err := os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -99,7 +100,8 @@ func TestOutCannotBeWritten(t *testing.T) {
 		}
 		before := d.changes()
 		for path, cause := range map[string]string{
-			"earlier.json": "file too large", "absent/out.json": "no such file or directory", "plan.json/out.json": "not a directory", ".": "it is not a regular file",
+			"earlier.json": "file too large", "absent/out.json": "no such file or directory",
+			"plan.json/out.json": "not a directory", ".": "it is not a regular file",
 		} {
 			if output, code := d.kops("0", command+" --out "+path); code != 2 || !strings.Contains(output, "cannot write "+path+": "+cause) {
 				t.Errorf("%s --out %s exits %d, and says: %s", command, path, code, output)

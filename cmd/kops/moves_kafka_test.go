@@ -73,7 +73,8 @@ func TestMoveGuardsOnKafka(t *testing.T) {
 				t.Errorf("%s is on %s", partition, replicas)
 			}
 		}
-		l.wantText(l.tool("topics", "--describe", "--topic", "__consumer_offsets"), "ReplicationFactor: 3", "cleanup.policy=compact", "compression.type=producer")
+		l.wantText(l.tool("topics", "--describe", "--topic", "__consumer_offsets"),
+			"ReplicationFactor: 3", "cleanup.policy=compact", "compression.type=producer")
 		l.wantText(l.tool("console-consumer", "--topic", "first", "--group", "reader", "--from-beginning", "--max-messages", "1"), ".")
 		l.wantText(l.tool("consumer-groups", "--describe", "--group", "reader"), `reader +first +0 +1 `)
 	})

@@ -39,7 +39,8 @@ func (l offsetsLab) in(tb testing.TB) offsetsLab {
 }
 
 func (l offsetsLab) newClient(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(l.Address(1)), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(l.Address(1)),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond))...)
 	l.must(err)
 	l.Cleanup(client.Close)
 	return client
@@ -62,7 +63,8 @@ func (l offsetsLab) stageTopic(name string, partitions int32, configs ...string)
 func (l offsetsLab) stageRecords(client *kgo.Client, topic string, partition int32, minute int, keys string) {
 	l.Helper()
 	for i, key := range keys {
-		record := &kgo.Record{Topic: topic, Partition: partition, Key: []byte{byte(key)}, Value: []byte("x"), Timestamp: l.epoch.Add(time.Duration(minute+i) * time.Minute)}
+		record := &kgo.Record{Topic: topic, Partition: partition, Key: []byte{byte(key)},
+			Value: []byte("x"), Timestamp: l.epoch.Add(time.Duration(minute+i) * time.Minute)}
 		l.must(client.ProduceSync(l.Context(), record).FirstErr())
 	}
 }
@@ -74,10 +76,12 @@ func (l offsetsLab) stageCommits(group, topic, metadata string, offsets ...int64
 		request := kmsg.NewPtrOffsetCommitRequest()
 		request.Group, request.Topics = group, []kmsg.OffsetCommitRequestTopic{{Topic: topic, TopicID: l.topicID(topic)}}
 		for id, offset := range offsets {
-			request.Topics[0].Partitions = append(request.Topics[0].Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: int32(id), Offset: offset, LeaderEpoch: -1, Metadata: &metadata})
+			request.Topics[0].Partitions = append(request.Topics[0].Partitions,
+				kmsg.OffsetCommitRequestTopicPartition{Partition: int32(id), Offset: offset, LeaderEpoch: -1, Metadata: &metadata})
 		}
 		response, err := request.RequestWith(l.Context(), l.client)
-		return err == nil && !slices.ContainsFunc(response.Topics[0].Partitions, func(p kmsg.OffsetCommitResponseTopicPartition) bool { return p.ErrorCode != 0 })
+		return err == nil && !slices.ContainsFunc(response.Topics[0].Partitions,
+			func(p kmsg.OffsetCommitResponseTopicPartition) bool { return p.ErrorCode != 0 })
 	})
 }
 
@@ -131,7 +135,8 @@ func (l offsetsLab) compileClients() func(ctx context.Context, mode string, args
 	dir := l.TempDir()
 	classpath = strings.Join([]string{dir, filepath.Join(dir, "*"), classpath}, string(filepath.ListSeparator))
 	for _, words := range [][]string{
-		{"mvn", "--batch-mode", "--quiet", "dependency:copy", "-Dartifact=org.apache.kafka:connect-mirror-client:" + kafkalab.DefaultVersion, "-DoutputDirectory=" + dir},
+		{"mvn", "--batch-mode", "--quiet", "dependency:copy", "-Dartifact=org.apache.kafka:connect-mirror-client:" + kafkalab.DefaultVersion,
+			"-DoutputDirectory=" + dir},
 		{"javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", classpath, "-d", dir, "testdata/OffsetClients.java"},
 	} {
 		command := exec.CommandContext(l.Context(), words[0], words[1:]...)
@@ -141,6 +146,7 @@ func (l offsetsLab) compileClients() func(ctx context.Context, mode string, args
 		}
 	}
 	return func(ctx context.Context, mode string, args ...string) *exec.Cmd {
-		return exec.CommandContext(ctx, "java", append([]string{"-XX:TieredStopAtLevel=1", "-Xmx128m", "-cp", classpath, "OffsetClients", mode, l.Bootstrap()}, args...)...)
+		return exec.CommandContext(ctx,
+			"java", append([]string{"-XX:TieredStopAtLevel=1", "-Xmx128m", "-cp", classpath, "OffsetClients", mode, l.Bootstrap()}, args...)...)
 	}
 }

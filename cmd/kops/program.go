@@ -43,7 +43,7 @@ type table struct {
 }
 
 func (s *session) newTable() table {
-	t := table{cmdline.Program{Name: s.program, Out: s.streams.out, Err: s.streams.err}, map[string]*command{}}
+	t := table{cmdline.Program{Name: s.program, Out: s.streams.out, Err: s.err}, map[string]*command{}}
 	for _, c := range commandTable() {
 		t.Commands, t.byPath[c.Path] = append(t.Commands, &c.Command), c
 	}

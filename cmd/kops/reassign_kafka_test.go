@@ -107,7 +107,8 @@ func TestReassignOnKafka(t *testing.T) {
 		e.kops(0, "check")
 		e.kops(4, "reassign", "verify", "--plan", "plan.json")
 		e.write("other.json", `{"partitions":[{"topic":"__consumer_offsets","partition":0,"replicas":[4]}]}`)
-		e.wantText(e.kops(3, "reassign", "execute", "--plan", "other.json", "--yes", "--state-dir", "elsewhere"), `\[locked\]`, `has held the lock since .*Reassign`)
+		e.wantText(e.kops(3, "reassign", "execute", "--plan", "other.json", "--yes", "--state-dir", "elsewhere"),
+			`\[locked\]`, `has held the lock since .*Reassign`)
 		e.wantText(e.kops(3, "runs", "resume", "--yes"), "another kops process is driving it")
 		run.crash()
 		e.wantText(e.kops(0, "runs", "list"), "crashed")

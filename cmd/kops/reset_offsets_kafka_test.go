@@ -88,7 +88,8 @@ func (l offsetsLab) stageOddPartitions() {
 	l.must(producer.BeginTransaction()) // left open, so that the end and the last stable offset differ
 	l.stageRecords(producer, "transactional", 0, 6, "ab")
 	l.eventually("compaction", func() bool {
-		return strings.Contains(l.reset(0, "--group seed --topic compacted --export --to-datetime "+l.epoch.Add(time.Minute).Format(time.RFC3339)), "compacted,0,6")
+		return strings.Contains(l.reset(0, "--group seed --topic compacted --export --to-datetime "+l.epoch.Add(time.Minute).Format(time.RFC3339)),
+			"compacted,0,6")
 	})
 }
 
@@ -105,7 +106,8 @@ func modesMatchKafka(l offsetsLab) {
 		"--group modes --all-topics --to-earliest", "--group modes --all-topics --to-latest", "--group modes --all-topics --to-current",
 		"--group modes --all-topics --to-offset 5", "--group modes --all-topics --to-offset -5",
 		"--group modes --all-topics --shift-by -2", "--group modes --all-topics --shift-by 5",
-		strings.TrimSuffix(at(2*time.Minute, time.UTC), "Z"), at(390*time.Second, time.FixedZone("", 19800)), at(time.Hour, time.UTC), at(2*time.Hour, time.UTC),
+		strings.TrimSuffix(at(2*time.Minute, time.UTC), "Z"), at(390*time.Second, time.FixedZone("", 19800)),
+		at(time.Hour, time.UTC), at(2*time.Hour, time.UTC),
 		"--group modes --all-topics --by-duration PT50M", "--group modes --all-topics --by-duration P1D", "--group modes --from-file " + l.path("wild.csv"),
 		"--group seed --topic plain:1 --topic truncated --topic empty --topic compacted --topic transactional --to-current",
 		"--all-groups --all-topics --to-earliest",
@@ -223,7 +225,8 @@ func pendingCommitIsRefused(l offsetsLab) {
 	client := l.newClient(kgo.TransactionalID(id), kgo.MaxVersions(kversion.V3_8_0()))
 	producer, epoch, err := client.ProducerID(l.Context())
 	l.must(err)
-	added, err := (&kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerID: producer, ProducerEpoch: epoch, Group: "pending"}).RequestWith(l.Context(), client)
+	added, err := (&kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerID: producer,
+		ProducerEpoch: epoch, Group: "pending"}).RequestWith(l.Context(), client)
 	l.must(err)
 	l.must(kerr.ErrorForCode(added.ErrorCode))
 	// Partition 1 has had no commit, so Kafka does not list it.

@@ -40,7 +40,8 @@ func (l *lab) writeDated(topic string, partition, count int, age, spacing time.D
 	for i := range count {
 		l.eventually("a write to "+topic, func() bool {
 			record := kafkago.Record{Time: first.Add(time.Duration(i) * spacing), Key: kafkago.NewBytes([]byte{byte(i)}), Value: kafkago.NewBytes(value)}
-			response, err := client.Produce(l.Context(), &kafkago.ProduceRequest{Topic: topic, Partition: partition, RequiredAcks: kafkago.RequireAll, Records: kafkago.NewRecordReader(record)})
+			response, err := client.Produce(l.Context(), &kafkago.ProduceRequest{Topic: topic, Partition: partition,
+				RequiredAcks: kafkago.RequireAll, Records: kafkago.NewRecordReader(record)})
 			return err == nil && response.Error == nil
 		})
 	}
@@ -155,7 +156,8 @@ func savedPlanAndStages(l *lab) {
 	}
 	l.createTopic("staged", 1, 3, 0, configs...)
 	l.writeDated("staged", 0, 6, 60*time.Hour, 20*time.Hour)
-	l.wantText(l.kops(0, "retention", "set", "--topics", "staged", "--time", "1d", "--step", "1d", "--out", "lower.json"), "future-timestamps", "Lower the time to 2d, then wait 1s")
+	l.wantText(l.kops(0, "retention", "set", "--topics", "staged", "--time", "1d", "--step", "1d", "--out", "lower.json"),
+		"future-timestamps", "Lower the time to 2d, then wait 1s")
 	l.placeReader("latecomer", "staged", 1)
 	l.wantText(l.kops(3, "apply", "lower.json", "--yes"), "latecomer would lose up to 1 unread record of")
 	l.placeReader("latecomer", "staged", 2)
@@ -225,9 +227,11 @@ func deadBroker(l *lab) {
 		<-check.ended
 		return strings.Contains(check.text(), "broker 3 is down") && !strings.Contains(check.text(), "[unchecked]")
 	})
-	l.wantText(l.kops(0, "retention", "set", "--topics", "full", "--time", "1h", "--execute", "--yes", "--confirm", "full"), `! Brokers are down`, "topic full: changed")
+	l.wantText(l.kops(0, "retention", "set", "--topics", "full", "--time", "1h", "--execute", "--yes", "--confirm", "full"),
+		`! Brokers are down`, "topic full: changed")
 	l.eventually("the disk to be freed", func() bool { return l.logStart("full", 0) == 12 })
-	l.wantText(l.kops(0, "config", "set", "--broker-defaults", "log.retention.bytes=1TB", "--execute", "--yes", "--confirm", "events,archive,staged,firehose,plain,full"), "defaults: changed")
+	l.wantText(l.kops(0, "config", "set", "--broker-defaults", "log.retention.bytes=1TB", "--execute",
+		"--yes", "--confirm", "events,archive,staged,firehose,plain,full"), "defaults: changed")
 }
 
 func manyTopics(l *lab) {

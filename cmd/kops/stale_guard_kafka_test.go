@@ -64,7 +64,8 @@ func TestStaleGuardsOnKafka(t *testing.T) {
 		l := shared.in(t)
 		// A gate that is waived is the one delay between the read and the stop that a test can place exactly.
 		stopsAnother := `if rm armed; then KOPS_NODE_ID=2 labnode stop; sleep 4; fi; exit 1`
-		run := l.begin(append(slices.Clone(restart), "--boot-id-cmd", "sleep 4; touch armed; date +%s", "--gate-cmd", stopsAnother, "--waive", "gate-closed")...)
+		run := l.begin(append(slices.Clone(restart), "--boot-id-cmd",
+			"sleep 4; touch armed; date +%s", "--gate-cmd", stopsAnother, "--waive", "gate-closed")...)
 		run.prints(`Paused(.|\n)*missing: 2|stop broker 1`)
 		if _, err := os.Stat(l.path("stops")); err == nil || strings.Contains(run.text(), "stop broker 1") {
 			t.Fatalf("broker 1 was stopped beside broker 2:\n%s", run.text())

@@ -31,7 +31,8 @@ func parseTopicConfigs(words []string) (ops.Configs, error) {
 		if values.Value(assignment.Key) != nil {
 			return nil, plans.Invalid("%s is given twice", assignment.Key)
 		}
-		if values[assignment.Key], err = configs.Stored(ops.TopicResource, assignment.Key, *assignment.Value); err != nil {
+		values[assignment.Key], err = configs.Stored(ops.TopicResource, assignment.Key, *assignment.Value)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -35,7 +35,8 @@ func (l *lab) newTopic(name string, partitions int, more ...string) string {
 }
 
 func testCreateTopic(l *lab) {
-	l.wantText(l.kops(3, "topic", "create", "--topic", "made", "--partitions", "2", "--set", "retention.mz=1", "--execute", "--yes"), "topic-rejected", "retention.mz")
+	l.wantText(l.kops(3, "topic", "create", "--topic", "made", "--partitions", "2", "--set", "retention.mz=1", "--execute", "--yes"),
+		"topic-rejected", "retention.mz")
 	l.kops(0, "topic", "create", "--topic", "made", "--partitions", "7")
 	l.newTopic("made", 2, "--set", "min.cleanable.dirty.ratio=0.50")
 	l.wantText(l.newTopic("made", 2, "--set", "min.cleanable.dirty.ratio=0.50"), "Nothing to do")
@@ -47,7 +48,8 @@ func testCreateTopic(l *lab) {
 // consoleRecords reads count records with Kafka's console consumer, each as its partition, key and value.
 func (l *lab) consoleRecords(topic string, count int) (records [][]string) {
 	l.Helper()
-	for line := range strings.Lines(l.tool("console-consumer", "--topic", topic, "--from-beginning", "--max-messages", strconv.Itoa(count), "--timeout-ms", "60000",
+	for line := range strings.Lines(l.tool("console-consumer", "--topic", topic,
+		"--from-beginning", "--max-messages", strconv.Itoa(count), "--timeout-ms", "60000",
 		"--property", "print.partition=true", "--property", "print.key=true")) {
 		if rest, isRecord := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "Partition:"); isRecord {
 			records = append(records, strings.SplitN(rest, "\t", 3))
@@ -126,7 +128,8 @@ func testFaithfulReplay(l *lab) {
 		{Key: "kafka_dlt-original-offset", Value: []byte{0, 0, 0, 0, 0, 0, 1, 2}},
 		{Key: "kafka_dlt-exception-fqcn", Value: []byte("Wrapper")}, {Key: "kafka_dlt-exception-cause-fqcn", Value: []byte("Timeout")},
 	}
-	connect := []kgo.RecordHeader{{Key: "__connect.errors.topic", Value: []byte("pay")}, {Key: "__connect.errors.exception.class.name", Value: []byte("BadData")}}
+	connect := []kgo.RecordHeader{{Key: "__connect.errors.topic", Value: []byte("pay")},
+		{Key: "__connect.errors.exception.class.name", Value: []byte("BadData")}}
 	letters := []*kgo.Record{
 		{Value: []byte("secret\x1b[2J\xff"), Headers: spring},
 		{Key: []byte{}, Headers: connect},

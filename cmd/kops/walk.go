@@ -46,7 +46,8 @@ type walk struct {
 func (w *walk) look(scope ops.Scope) *ops.Snapshot {
 	if w.err == nil {
 		var snapshot *ops.Snapshot
-		if snapshot, w.err = w.observe(scope); w.err == nil {
+		snapshot, w.err = w.observe(scope)
+		if w.err == nil {
 			return snapshot
 		}
 	}

@@ -17,7 +17,8 @@ func brokerChoices(snapshot *ops.Snapshot) []choice {
 	choices := make([]choice, len(snapshot.Brokers))
 	for i, broker := range snapshot.Brokers {
 		held := usage[broker.ID]
-		label := fmt.Sprintf("broker %-4d rack %-10s %7s in %s", broker.ID, view.OrDash(broker.Rack), ops.Bytes(held.Bytes), ops.Count(held.Replicas, "replica"))
+		label := fmt.Sprintf("broker %-4d rack %-10s %7s in %s", broker.ID, view.OrDash(broker.Rack),
+			ops.Bytes(held.Bytes), ops.Count(held.Replicas, "replica"))
 		if state := view.BrokerState(broker); state != "up" {
 			label += ", " + state
 		}
@@ -49,7 +50,8 @@ func topicChoices(snapshot *ops.Snapshot, wanted func(*ops.Topic) bool) []choice
 	slices.SortStableFunc(topics, func(a, b *ops.Topic) int { return cmp.Compare(sizes[b], sizes[a]) })
 	choices := make([]choice, len(topics))
 	for i, topic := range topics {
-		choices[i] = choice{topic.Name, fmt.Sprintf("%-*s %7s in %s", width, topic.Name, ops.Bytes(sizes[topic]), ops.Count(len(topic.Partitions), "partition"))}
+		choices[i] = choice{topic.Name, fmt.Sprintf("%-*s %7s in %s", width, topic.Name,
+			ops.Bytes(sizes[topic]), ops.Count(len(topic.Partitions), "partition"))}
 	}
 	return choices
 }

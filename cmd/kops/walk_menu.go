@@ -15,7 +15,8 @@ import (
 func menuCommand() *command {
 	c := newCommand(cmdline.Command{
 		Summary: "Guarded procedures for Apache Kafka",
-		About:   "Every change is shown first, guarded as it happens, journalled, and resumable.\nBy itself on a terminal, it shows a menu. Try it without a cluster:",
+		About: "Every change is shown first, guarded as it happens, journalled, and resumable.\n" +
+			"By itself on a terminal, it shows a menu. Try it without a cluster:",
 		Example: "demo",
 	})
 	return c.onCluster(nil).guidedBy(always, walkMenu)

@@ -54,7 +54,8 @@ func TestWalkResetOffsets(t *testing.T) {
 
 func TestWalkRetention(t *testing.T) {
 	c := newConsole(t, "retention")
-	c.sees(`clicks +2.0 GB`).types("cli "+enter).sees(`Change what\?`).types(enter).answers("Keep for", "3"+enter).sees("no unit").answers("Keep for", "3h"+enter)
+	c.sees(`clicks +2.0 GB`).types("cli "+enter).sees(`Change what\?`).types(enter).answers("Keep for",
+		"3"+enter).sees("no unit").answers("Keep for", "3h"+enter)
 	c.executes().answers("Type clicks to go ahead", "clicks"+enter).sees("Done", "kops retention set --topics clicks --time 3h --execute").ends(0).changed(true)
 }
 

@@ -66,7 +66,8 @@ func (s *session) withStep(window plans.Window, step plans.WindowStep, act func(
 		hooks := engine.Hooks{Commands: map[ops.HookName]string{ops.HookExec: step.Exec}, Dir: window.Dir(), TimeoutSeconds: step.TimeoutSeconds}
 		plan := func(*session) (*proposal, error) { return proposalOf(runbooks.Exec{Hooks: hooks}, nil), nil }
 		s.words = []string{"window", "run", window.File}
-		if err := cmp.Or(s.adopt(newCommand(cmdline.Command{Path: "exec"}).changing(plan, executesAtOnce), nil), checkScript(window.Dir(), step.Exec)); err != nil {
+		exec := newCommand(cmdline.Command{Path: "exec"}).changing(plan, executesAtOnce)
+		if err := cmp.Or(s.adopt(exec, nil), checkScript(window.Dir(), step.Exec)); err != nil {
 			return err
 		}
 		return act()

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"kops/ops"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kops/ops"
 )
 
 // operations is Kafka's set of authorised operations, a bit for each.
@@ -75,7 +75,8 @@ func (c *Cluster) clusterOperations(ctx context.Context) (operations, error) {
 
 func (c *Cluster) topicOperations(ctx context.Context, names []string) (map[string]operations, error) {
 	held := map[string]operations{}
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) == 0 {
 		return held, nil
 	}
 	// Below version 8 the reply has no operations, which reads as untold.
@@ -141,7 +142,8 @@ func (c *Cluster) groupOperations(ctx context.Context, wanted []acl) (held map[s
 // deletes the offsets of no topic, or is the heartbeat of no member.
 func (c *Cluster) tryOnGroup(ctx context.Context, permission acl) (code int16, err error) {
 	if permission.operation == kmsg.ACLOperationDelete {
-		response, err := askAny[*kmsg.OffsetDeleteResponse](ctx, c, func() kmsg.Request { return &kmsg.OffsetDeleteRequest{Group: permission.name} }, versions{0, 0})
+		response, err := askAny[*kmsg.OffsetDeleteResponse](ctx, c,
+			func() kmsg.Request { return &kmsg.OffsetDeleteRequest{Group: permission.name} }, versions{0, 0})
 		if err != nil {
 			return 0, err
 		}

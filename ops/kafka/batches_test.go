@@ -31,11 +31,13 @@ func TestBatchesThatBrokersRarelyGive(t *testing.T) {
 	const nanoseconds = 1_798_902_245_000_000_000
 	record := kmsg.Record{Value: []byte("v")}
 	record.Length = int32(len(record.AppendTo(nil)) - 1)
-	batch := sealed((&kmsg.RecordBatch{FirstOffset: 5, LastOffsetDelta: 3, Magic: 2, FirstTimestamp: nanoseconds, NumRecords: 1, Records: record.AppendTo(nil)}).AppendTo(nil), 17, crc32.Castagnoli)
+	batch := sealed((&kmsg.RecordBatch{FirstOffset: 5, LastOffsetDelta: 3, Magic: 2, FirstTimestamp: nanoseconds,
+		NumRecords: 1, Records: record.AppendTo(nil)}).AppendTo(nil), 17, crc32.Castagnoli)
 	old := sealed((&kmsg.MessageV1{Offset: 4, Magic: 1, Timestamp: 1234, Value: []byte("old")}).AppendTo(nil), bodyAt, crc32.IEEE)
 
 	records, next, err := decodeAll(append(append(old, batch...), batch[:30]...))
-	if err != nil || next != 9 || len(records) != 2 || string(records[0].Value) != "old" || records[0].Time.UnixMilli() != 1234 || records[1].Time.UnixMilli() != nanoseconds {
+	if err != nil || next != 9 || len(records) != 2 || string(records[0].Value) != "old" ||
+		records[0].Time.UnixMilli() != 1234 || records[1].Time.UnixMilli() != nanoseconds {
 		t.Fatalf("got %+v, then offset %d, and error %v", records, next, err)
 	}
 	batch[len(batch)-2]++

@@ -50,7 +50,8 @@ func nextCommits(commits []ops.CommitOffset, places []int) (batch []ops.CommitOf
 	size := 0
 	for _, place := range places {
 		commit := commits[place]
-		if size += commitOverheadBytes + len(commit.Group) + len(commit.Topic); commit.To != nil {
+		size += commitOverheadBytes + len(commit.Group) + len(commit.Topic)
+		if commit.To != nil {
 			size += len(commit.To.Metadata)
 		}
 		if len(batch) > 0 && (size > commitBytes || (commit.To == nil) != (batch[0].To == nil)) {

@@ -69,7 +69,8 @@ func offsetsQuery(group string, keys []ops.TopicPartition) kmsg.OffsetFetchReque
 }
 
 // askCommits records the answers, and returns a query for each group that has a commit pending.
-func (r *reading) askCommits(ctx context.Context, address string, groups groupSet, queries []kmsg.OffsetFetchRequestGroup, stable bool) (again []kmsg.OffsetFetchRequestGroup) {
+func (r *reading) askCommits(ctx context.Context, address string, groups groupSet,
+	queries []kmsg.OffsetFetchRequestGroup, stable bool) (again []kmsg.OffsetFetchRequestGroup) {
 	if len(queries) == 0 {
 		return nil
 	}
@@ -111,7 +112,8 @@ func recordCommits(group *ops.Group, answer kmsg.OffsetFetchResponseGroup) (pend
 }
 
 // fetchOffsets reads all of the groups' offsets in one request, or before Kafka 3.0 in one for each.
-func (c *Cluster) fetchOffsets(ctx context.Context, address string, queries []kmsg.OffsetFetchRequestGroup, stable bool) ([]kmsg.OffsetFetchResponseGroup, error) {
+func (c *Cluster) fetchOffsets(ctx context.Context, address string, queries []kmsg.OffsetFetchRequestGroup,
+	stable bool) ([]kmsg.OffsetFetchResponseGroup, error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Groups, request.RequireStable = queries, stable
 	// Version 10 names topics by id.

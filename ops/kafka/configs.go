@@ -88,7 +88,8 @@ func (r *reading) readTopicConfigs(ctx context.Context) {
 func (r *reading) readBrokerConfigs(ctx context.Context) {
 	defaultsFrom := ops.NoLeader
 	r.eachBroker(ops.PartBrokerConfigs, func(id ops.BrokerID, address string) error {
-		response, err := send[*kmsg.DescribeConfigsResponse](ctx, r.Cluster, address, r.describeConfigs(kmsg.ConfigResourceTypeBroker, id.String(), ""), configVersions)
+		response, err := send[*kmsg.DescribeConfigsResponse](ctx, r.Cluster, address,
+			r.describeConfigs(kmsg.ConfigResourceTypeBroker, id.String(), ""), configVersions)
 		if err != nil {
 			return err
 		}

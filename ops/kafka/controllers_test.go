@@ -63,7 +63,8 @@ func (n kraftNode) answer(response kmsg.Response, self *net.TCPAddr) kmsg.Respon
 	case *kmsg.DescribeClusterResponse:
 		response.ClusterID = n.clusterID
 	case *kmsg.DescribeQuorumResponse:
-		quorum := kmsg.DescribeQuorumResponseTopicPartition{LeaderID: 100, CurrentVoters: []kmsg.DescribeQuorumResponseTopicPartitionReplicaState{{ReplicaID: 100}}}
+		quorum := kmsg.DescribeQuorumResponseTopicPartition{LeaderID: 100,
+			CurrentVoters: []kmsg.DescribeQuorumResponseTopicPartitionReplicaState{{ReplicaID: 100}}}
 		response.Topics = []kmsg.DescribeQuorumResponseTopic{{Partitions: []kmsg.DescribeQuorumResponseTopicPartition{quorum}}}
 	case *kmsg.DescribeConfigsResponse:
 		own := kmsg.DescribeConfigsResponseResource{ResourceName: "100"}

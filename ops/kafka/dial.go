@@ -46,7 +46,8 @@ func (d *dialer) dial(ctx context.Context, _, address string) (net.Conn, error) 
 	conn, err := attempt{profile, address}.open(ctx)
 	diagnosed, renewed := isDiagnosed(err), false
 	if diagnosed && opened {
-		if profile, renewed = profile.Reload(); renewed {
+		profile, renewed = profile.Reload()
+		if renewed {
 			conn, err = attempt{profile, address}.open(ctx)
 		}
 	}
@@ -144,7 +145,8 @@ func (a attempt) logIn(ctx context.Context, conn net.Conn) (net.Conn, error) {
 	case offer.ErrorCode == kerr.IllegalSaslState.Code:
 		return nil, diagnose("does not use SASL; set security.protocol=%s, or use the SASL port", security.ProtocolName(a.TLS != nil, false))
 	case offer.ErrorCode != 0:
-		return nil, diagnose("does not have the mechanism %s enabled; set sasl.mechanism to one of: %s", a.SASL.Name(), strings.Join(offer.SupportedMechanisms, ", "))
+		return nil, diagnose("does not have the mechanism %s enabled; set sasl.mechanism to one of: %s", a.SASL.Name(),
+			strings.Join(offer.SupportedMechanisms, ", "))
 	}
 	session, message, err := a.SASL.Start(sasl.WithMetadata(ctx, &sasl.Metadata{Host: a.host()}))
 	if err != nil {

@@ -93,7 +93,8 @@ func TestMissingRequestsAreNamedAndHideNoTopics(t *testing.T) {
 	says := func(findings []ops.Finding, text string) bool {
 		return slices.ContainsFunc(findings, func(f ops.Finding) bool { return strings.Contains(f.Detail, text) })
 	}
-	if all := health(kerr.UnknownTopicOrPartition); ops.AnyBlocks(all) || !says(all, "disks of broker 1: this Kafka does not support the request DescribeLogDirs") {
+	if all := health(kerr.UnknownTopicOrPartition); ops.AnyBlocks(all) ||
+		!says(all, "disks of broker 1: this Kafka does not support the request DescribeLogDirs") {
 		t.Errorf("with all topics in sight: %v", all)
 	}
 	if some := health(kerr.TopicAuthorizationFailed); !ops.AnyBlocks(some) || !says(some, "needs Describe on topic *") {
@@ -103,7 +104,8 @@ func TestMissingRequestsAreNamedAndHideNoTopics(t *testing.T) {
 
 func TestADeniedTopicDoesNotLookDeleted(t *testing.T) {
 	cluster := connect(t, "", serve(t, standIn{namedTopicError: kerr.TopicAuthorizationFailed.Code}.handle))
-	if _, err := cluster.Observe(t.Context(), ops.Scope{Topics: []string{"orders"}}); err == nil || !strings.Contains(err.Error(), "needs Describe on topic orders") {
+	if _, err := cluster.Observe(t.Context(), ops.Scope{Topics: []string{"orders"}}); err == nil ||
+		!strings.Contains(err.Error(), "needs Describe on topic orders") {
 		t.Fatal(err)
 	}
 }

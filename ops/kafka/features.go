@@ -77,7 +77,8 @@ func (c *Cluster) updateFeatures(ctx context.Context, finalizations []ops.Finali
 	request := kmsg.NewPtrUpdateFeaturesRequest()
 	request.TimeoutMillis, request.ValidateOnly = brokerTimeoutMillis, validateOnly
 	for _, finalize := range finalizations {
-		request.FeatureUpdates = append(request.FeatureUpdates, kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: finalize.Feature, MaxVersionLevel: finalize.To, UpgradeType: upgrade})
+		request.FeatureUpdates = append(request.FeatureUpdates,
+			kmsg.UpdateFeaturesRequestFeatureUpdate{Feature: finalize.Feature, MaxVersionLevel: finalize.To, UpgradeType: upgrade})
 	}
 	// Version 0 has no ValidateOnly, and would make a dry run real.
 	response, err := sendToController(ctx, c, request, versions{1, 2}, func(r *kmsg.UpdateFeaturesResponse) int16 { return r.ErrorCode })

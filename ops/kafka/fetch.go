@@ -19,8 +19,8 @@ const (
 	// roundBytes is shared between the leaders that are asked at once. A broker exceeds a limit only to send one whole batch.
 	roundBytes     = 32 << 20
 	partitionBytes = 1 << 20
-	// fetchPatience is how long a read may get nowhere, which outlasts the election after a broker's crash.
-	fetchPatience = 30 * time.Second
+	// fetchTimeout is how long a read may get nowhere, which outlasts the election after a broker's crash.
+	fetchTimeout  = 30 * time.Second
 	readCommitted = 1
 )
 
@@ -34,7 +34,7 @@ type recordStream struct {
 	// left holds each partition's unread ranges. The first one's From moves up as it is read.
 	left   map[ops.TopicPartition][]ops.OffsetRange
 	unread []ops.UnreadRange
-	// advanced and setback describe the round in hand. A setback may heal; a failure ends the read.
+	// advanced and setback describe the current round. A setback may heal; a failure ends the read.
 	advanced         bool
 	setback, failure error
 	// reroutedAt is when leaders were last looked up again.
@@ -72,10 +72,10 @@ func (c *Cluster) ReadRecords(ctx context.Context, ranges []ops.OffsetRange, vis
 			return nil, s.failure
 		case s.advanced:
 			advancedAt = time.Now()
-		case time.Since(advancedAt) > fetchPatience:
-			return nil, fmt.Errorf("no records came for %s: %w", ops.Span(fetchPatience), orUnanswered(s.setback))
+		case time.Since(advancedAt) > fetchTimeout:
+			return nil, fmt.Errorf("no records came for %s: %w", ops.Span(fetchTimeout), orUnanswered(s.setback))
 		default:
-			_ = sleep(ctx, settleDelay) // the next round sees a cancellation
+			_ = sleep(ctx, retryDelay) // the next round sees a cancellation
 		}
 		if s.setback != nil {
 			topics = nil
@@ -101,7 +101,7 @@ func (s *recordStream) fetchRound(ctx context.Context, topics map[string]*ops.To
 			s.failure = fmt.Errorf("cannot read %s: it does not exist, or this principal cannot see it", key)
 			return
 		case partition.IsOffline():
-			s.stumble(key, kerr.LeaderNotAvailable)
+			s.noteError(key, kerr.LeaderNotAvailable)
 		default:
 			led[partition.Leader] = append(led[partition.Leader], ranges[0])
 		}
@@ -116,7 +116,7 @@ func (s *recordStream) fetchRound(ctx context.Context, topics map[string]*ops.To
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
 		if err != nil {
-			s.stumble(ranges[0].TopicPartition, err)
+			s.noteError(ranges[0].TopicPartition, err)
 			return
 		}
 		s.takeReply(ctx, id, response, topics)
@@ -155,7 +155,7 @@ func (s *recordStream) takeReply(ctx context.Context, leader ops.BrokerID, respo
 				s.untiered.set(key.Topic, false) // It may have become tiered since it was asked about.
 				s.setback, s.queueWasFull = fmt.Errorf("cannot read %s: %w", key, remoteReadError(leader)), true
 			case answer.ErrorCode != 0:
-				s.stumble(key, brokerError(answer.ErrorCode, nil))
+				s.noteError(key, brokerError(answer.ErrorCode, nil))
 			default:
 				s.takeRecords(s.left[key][0], answer)
 			}
@@ -165,7 +165,7 @@ func (s *recordStream) takeReply(ctx context.Context, leader ops.BrokerID, respo
 	for key, start := range s.listOffsets(ctx, outside, topics, versions{1, 7}) {
 		switch wanted := s.left[key][0]; {
 		case start.err != nil:
-			s.stumble(key, start.err)
+			s.noteError(key, start.err)
 		case wanted.From < start.offset:
 			s.skip(wanted, start.offset, ops.UnreadDeleted)
 		default:
@@ -183,7 +183,7 @@ func (s *recordStream) takeRecords(wanted ops.OffsetRange, answer *kmsg.FetchRes
 		s.advance(wanted.TopicPartition, next)
 	case wanted.From < answer.LastStableOffset:
 		// The reply was full before this partition's turn.
-	case time.Since(s.reroutedAt) < leaderRetries*settleDelay:
+	case time.Since(s.reroutedAt) < leaderRetries*retryDelay:
 		// A new leader's high watermark trails the old one's for a moment.
 	case wanted.From < answer.HighWatermark:
 		s.skip(wanted, wanted.To, ops.UnreadUncommitted)
@@ -210,8 +210,8 @@ func (s *recordStream) advance(key ops.TopicPartition, to int64) {
 	}
 }
 
-// stumble notes an error. All but a broker's firm refusal may heal once the leaders are looked up again.
-func (s *recordStream) stumble(key ops.TopicPartition, err error) {
+// noteError notes an error. All but a broker's final refusal may heal once the leaders are looked up again.
+func (s *recordStream) noteError(key ops.TopicPartition, err error) {
 	err = fmt.Errorf("cannot read %s: %w", key, err)
 	if resultOf(err).Outcome != ops.Rejected && !errors.Is(err, kerr.CorruptMessage) {
 		s.setback, s.reroutedAt = err, time.Now()

@@ -37,7 +37,8 @@ func (l recordLab) create(topic, replicas string, more ...string) {
 }
 
 func (l recordLab) producer(options ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(l.lab.Address(1)), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond))...)
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(l.lab.Address(1)),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50*time.Millisecond))...)
 	l.must(err)
 	l.Cleanup(client.Close)
 	return client
@@ -94,7 +95,8 @@ func TestReadRecordsOnKafka(t *testing.T) {
 func readsEveryCodec(l recordLab) {
 	l.create("codecs", "1,2,1,2,1")
 	padding := make([]byte, 2000) // a batch that does not shrink is sent uncompressed
-	for id, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
+	for id, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(),
+		kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
 		whole := span("codecs", int32(id), 0, 3)
 		want := []ops.Record{
 			{Key: nil, Value: []byte{}},
@@ -119,7 +121,8 @@ func readsEveryCodec(l recordLab) {
 	}
 	l.await(span("codecs", 0, 2, 9), "[2]", ops.UnreadRange{OffsetRange: span("codecs", 0, 3, 9), Cause: ops.UnreadUnwritten})
 	enough := errors.New("enough")
-	if _, err := l.cluster.ReadRecords(l.Context(), []ops.OffsetRange{span("codecs", 0, 0, 3)}, func(ops.Record) error { return enough }); !errors.Is(err, enough) {
+	if _, err := l.cluster.ReadRecords(l.Context(), []ops.OffsetRange{span("codecs", 0, 0, 3)},
+		func(ops.Record) error { return enough }); !errors.Is(err, enough) {
 		l.Errorf("stopping gave %v", err)
 	}
 	if _, err := l.cluster.ReadRecords(l.Context(), []ops.OffsetRange{span("absent", 0, 0, 3)}, nil); err == nil {

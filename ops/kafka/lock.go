@@ -15,20 +15,20 @@ import (
 	"kops/ops"
 )
 
-// The lock is the only seat in a coordinator group. Its holder joins under a
+// The lock is the only membership of a coordinator group. Its holder joins under a
 // protocol named after its run, so Kafka turns away any other, and as a static
-// member, so that a resumed run takes over the seat of the process that died.
+// member, so that a resumed run takes over the membership of the process that died.
 const (
 	lockGroup    = ops.LockGroup
 	lockProtocol = "kops"
 	// lockSession is how long the lock outlives a holder that has crashed.
 	lockSession    = 15 * time.Second
 	lockHeartbeat  = 2 * time.Second
-	lockPatience   = 12 * time.Second
+	lockTimeout    = 12 * time.Second
 	lockRetryDelay = 100 * time.Millisecond
 )
 
-var errSeatTaken = errors.New("another process has taken over this run's seat")
+var errLockTakenOver = errors.New("another process has taken over this run's lock")
 
 type lease struct {
 	cluster *Cluster
@@ -36,7 +36,7 @@ type lease struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	// Only the goroutine that keeps the seat uses these, and Release once it has ended.
+	// Only the goroutine that keeps the lock uses these, and Release once it has ended.
 	coordinator string
 	member      string
 	generation  int32
@@ -54,7 +54,7 @@ func (c *Cluster) Lock(ctx context.Context, holder ops.LockHolder) (ops.Lease, e
 		return nil, cmp.Or(err, ops.ErrNoOffsetsTopic)
 	}
 	l := &lease{cluster: c, holder: holder, stopped: make(chan struct{})}
-	for giveUp := time.Now().Add(lockPatience); ; {
+	for giveUp := time.Now().Add(lockTimeout); ; {
 		err := l.join(ctx)
 		if err == nil {
 			break
@@ -142,7 +142,7 @@ func (l *lease) heartbeat(ctx context.Context) error {
 	return l.renew(sentAt, brokerError(response.ErrorCode, nil))
 }
 
-// keep holds the seat, and takes it again when it is lost and free.
+// keep holds the lock, and takes it again when it is lost and free.
 func (l *lease) keep(ctx context.Context) {
 	defer close(l.stopped)
 	for delay := lockHeartbeat; sleep(ctx, delay) == nil; {
@@ -154,7 +154,7 @@ func (l *lease) keep(ctx context.Context) {
 			err = l.join(ctx)
 		}
 		if errors.Is(err, kerr.FencedInstanceID) {
-			l.fail(errSeatTaken, true)
+			l.fail(errLockTakenOver, true)
 			return
 		}
 		delay = lockHeartbeat
@@ -166,11 +166,12 @@ func (l *lease) keep(ctx context.Context) {
 	}
 }
 
-// fail records why the seat could not be renewed. Unless it is known to be gone, it holds to the session's end.
+// fail records why the lock could not be renewed. Unless it is known to be gone, it holds to the session's end.
 func (l *lease) fail(err error, gone bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.lost = err; gone {
+	l.lost = err
+	if gone {
 		l.renewedAt = time.Time{}
 	}
 }

@@ -68,7 +68,8 @@ func (c *Cluster) reassign(ctx context.Context, moves []ops.Move, changesFactor 
 		targets := map[string][]kmsg.AlterPartitionAssignmentsRequestTopicPartition{}
 		for i, move := range batch {
 			keys[i] = move.TopicPartition
-			targets[move.Topic] = append(targets[move.Topic], kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: move.Partition, Replicas: convertIDs[int32](move.To)})
+			targets[move.Topic] = append(targets[move.Topic],
+				kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: move.Partition, Replicas: convertIDs[int32](move.To)})
 		}
 		request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 		request.TimeoutMillis, request.AllowReplicationFactorChange = brokerTimeoutMillis, changesFactor

@@ -116,7 +116,8 @@ func (c *Cluster) leadersOf(ctx context.Context, wanted iter.Seq[ops.TopicPartit
 }
 
 // listOffsets asks each leader, and follows the leaders that have just changed.
-func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition]int64, topics map[string]*ops.Topic, allowed versions) map[ops.TopicPartition]offsetAnswer {
+func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition]int64,
+	topics map[string]*ops.Topic, allowed versions) map[ops.TopicPartition]offsetAnswer {
 	answers := make(map[ops.TopicPartition]offsetAnswer, len(wanted))
 	for attempt := 1; ; attempt++ {
 		led := map[ops.BrokerID][]ops.TopicPartition{}
@@ -140,7 +141,7 @@ func (c *Cluster) listOffsets(ctx context.Context, wanted map[ops.TopicPartition
 				again[key] = timestamp
 			}
 		}
-		if len(again) == 0 || attempt == leaderRetries || sleep(ctx, time.Duration(attempt)*settleDelay) != nil {
+		if len(again) == 0 || attempt == leaderRetries || sleep(ctx, time.Duration(attempt)*retryDelay) != nil {
 			return answers
 		}
 		var err error
@@ -175,7 +176,8 @@ func (c *Cluster) askReplica(
 	}
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
-			answers[ops.TopicPartition{Topic: topic.Topic, Partition: answer.Partition}] = offsetAnswer{answer.Offset, answer.Timestamp, brokerError(answer.ErrorCode, nil)}
+			answers[ops.TopicPartition{Topic: topic.Topic, Partition: answer.Partition}] = offsetAnswer{answer.Offset,
+				answer.Timestamp, brokerError(answer.ErrorCode, nil)}
 		}
 	}
 	return answers

@@ -18,7 +18,7 @@ import (
 const (
 	// metadataLag is how long a broker's metadata is given to show what the controller has done.
 	metadataLag = 10 * time.Second
-	settleDelay = 200 * time.Millisecond
+	retryDelay  = 200 * time.Millisecond
 )
 
 // listedMove is a reassignment as the controller listed it.
@@ -81,7 +81,7 @@ func (r *reading) readPlacement(ctx context.Context) error {
 	if r.markMoves(listed) && listed != nil {
 		listed = r.listMoves(ctx)
 		if r.markMoves(listed) && len(listed) > 0 {
-			if err := errors.Join(sleep(ctx, settleDelay), r.readMetadata(ctx)); err != nil {
+			if err := errors.Join(sleep(ctx, retryDelay), r.readMetadata(ctx)); err != nil {
 				return err
 			}
 			r.markMoves(r.listMoves(ctx))
@@ -221,7 +221,8 @@ func (r *reading) readAbsentBrokers(ctx context.Context) {
 	if listsFenced {
 		for _, listed := range response.Brokers {
 			if id := ops.BrokerID(listed.NodeID); r.live[id] == "" {
-				r.snapshot.Brokers = append(r.snapshot.Brokers, ops.Broker{ID: id, Address: joinAddress(listed.Host, listed.Port), Rack: valueOf(listed.Rack), Down: true})
+				r.snapshot.Brokers = append(r.snapshot.Brokers,
+					ops.Broker{ID: id, Address: joinAddress(listed.Host, listed.Port), Rack: valueOf(listed.Rack), Down: true})
 			}
 		}
 		r.snapshot.Sort()

@@ -25,8 +25,9 @@ const (
 	pieceBytes = 1_000_000
 )
 
-// errLogChanged is a firm refusal: the records that were approved cannot be had again.
-var errLogChanged = &explainedError{kerr.InvalidRequest, "the log no longer gives the records that were previewed; abort this run, and replay again to send the rest"}
+// errLogChanged is a final refusal: the records that were approved cannot be had again.
+var errLogChanged = &explainedError{kerr.InvalidRequest,
+	"the log no longer gives the records that were previewed; abort this run, and replay again to send the rest"}
 
 // PartitionOf implements ops.Live.
 func (c *Cluster) PartitionOf(key []byte, count int) int32 {
@@ -100,7 +101,8 @@ func (d *delivery) route(ctx context.Context, taken map[ops.TopicPartition][]ops
 		}
 		keyless := rand.Int32N(int32(count))
 		for _, record := range records {
-			if target.Partition = keyless; record.Key != nil {
+			target.Partition = keyless
+			if record.Key != nil {
 				target.Partition = d.PartitionOf(record.Key, count)
 			}
 			d.waiting[target] = append(d.waiting[target], record)
@@ -110,7 +112,7 @@ func (d *delivery) route(ctx context.Context, taken map[ops.TopicPartition][]ops
 }
 
 func (d *delivery) deliver(ctx context.Context) (err error) {
-	for deadline := time.Now().Add(fetchPatience); len(d.waiting) > 0; {
+	for deadline := time.Now().Add(fetchTimeout); len(d.waiting) > 0; {
 		d.setback = nil
 		led := map[ops.BrokerID]map[ops.TopicPartition][]ops.Record{}
 		for key, records := range d.waiting {
@@ -129,7 +131,7 @@ func (d *delivery) deliver(ctx context.Context) (err error) {
 			return d.failure
 		case d.setback == nil:
 			continue
-		case time.Now().After(deadline) || sleep(ctx, settleDelay) != nil:
+		case time.Now().After(deadline) || sleep(ctx, retryDelay) != nil:
 			return d.setback
 		}
 		if d.topics, err = d.leadersOf(ctx, maps.Keys(d.waiting)); err != nil {
@@ -142,7 +144,8 @@ func (d *delivery) deliver(ctx context.Context) (err error) {
 // firstPiece returns the first record, and as many more as fit.
 func firstPiece(records []ops.Record, limitBytes int) []ops.Record {
 	for i, record := range records {
-		if limitBytes -= record.Size(); limitBytes < 0 {
+		limitBytes -= record.Size()
+		if limitBytes < 0 {
 			return records[:max(1, i)]
 		}
 	}
@@ -181,7 +184,8 @@ func (d *delivery) produce(ctx context.Context, leader ops.BrokerID, pieces map[
 // note takes in what became of a partition's first records. A piece whose fate is unknown is not sent again.
 func (d *delivery) note(key ops.TopicPartition, count int, err error) {
 	if err == nil {
-		if d.written, d.waiting[key] = true, d.waiting[key][count:]; len(d.waiting[key]) == 0 {
+		d.written, d.waiting[key] = true, d.waiting[key][count:]
+		if len(d.waiting[key]) == 0 {
 			delete(d.waiting, key)
 		}
 		return

@@ -141,7 +141,8 @@ func quorumStateOf(response *kmsg.DescribeQuorumResponse, partition kmsg.Describ
 	}
 	state.hasTimes = response.Version > 0 && state.leaderMillis > 0
 	for _, listed := range partition.CurrentVoters {
-		voter := ops.Voter{ID: ops.BrokerID(listed.ReplicaID), DirectoryID: uuidText(listed.ReplicaDirectoryID), Address: nodeAddress(response, listed.ReplicaID)}
+		voter := ops.Voter{ID: ops.BrokerID(listed.ReplicaID), DirectoryID: uuidText(listed.ReplicaDirectoryID),
+			Address: nodeAddress(response, listed.ReplicaID)}
 		if !state.hasTimes {
 			voter.Lagging = listed.LogEndOffset < partition.HighWatermark
 		} else if voter.ID != quorum.Leader {

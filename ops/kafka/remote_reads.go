@@ -22,8 +22,8 @@ import (
 const (
 	// remoteReadsAtOnce leaves most of the default queue to the broker's consumers.
 	remoteReadsAtOnce = 32
-	// remotePatience is how long a broker may turn down every search.
-	remotePatience = 20 * time.Second
+	// remoteTimeout is how long a broker may turn down every search.
+	remoteTimeout = 20 * time.Second
 )
 
 // mayBeFullQueue recognizes the answer to a task that did not fit. Kafka has no error code for that.
@@ -138,11 +138,11 @@ func (c *Cluster) searchLeader(
 			atOnce = min(remoteReadsAtOnce, atOnce+1)
 		case len(turnedDown) < len(batch):
 			atOnce = max(1, atOnce/2)
-		case time.Since(answeredAt) > remotePatience:
+		case time.Since(answeredAt) > remoteTimeout:
 			failure = remoteReadError(id)
 		default:
 			atOnce = max(1, atOnce/2)
-			failure = sleep(ctx, settleDelay)
+			failure = sleep(ctx, retryDelay)
 		}
 		if failure != nil {
 			for _, key := range remote {

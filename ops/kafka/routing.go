@@ -84,7 +84,8 @@ func (c *Cluster) failureAt(ctx context.Context, address string, err error) erro
 	failure := &addressError{address: address, cause: err}
 	c.mutex.Lock()
 	answered := c.answered[address]
-	if i := slices.IndexFunc(c.config.Bootstrap, func(seed string) bool { return c.answered[seed] }); i >= 0 && !answered && !slices.Contains(c.config.Bootstrap, address) {
+	if i := slices.IndexFunc(c.config.Bootstrap, func(seed string) bool { return c.answered[seed] }); i >= 0 &&
+		!answered && !slices.Contains(c.config.Bootstrap, address) {
 		failure.advertisedBy = c.config.Bootstrap[i]
 	}
 	c.mutex.Unlock()

@@ -151,7 +151,8 @@ func skipTags(body []byte) ([]byte, error) {
 	for ; ok && count > 0; count-- {
 		_, hasTag := next()
 		size, hasSize := next()
-		if ok = hasTag && hasSize && size <= uint64(len(body)); ok {
+		ok = hasTag && hasSize && size <= uint64(len(body))
+		if ok {
 			body = body[size:]
 		}
 	}

@@ -32,7 +32,8 @@ func Example() *ops.Snapshot {
 				replicas[i] = ops.BrokerID((int(id)+i)%busyBrokers + 1)
 			}
 			size := int64(shape.gigabytes * 1e9 * (0.6 + 0.8*random.Float64()))
-			topic.Partitions = append(topic.Partitions, ops.Partition{ID: id, Leader: replicas[0], Replicas: replicas, ISR: replicas, SizeBytes: size, EndOffset: size / recordBytes})
+			topic.Partitions = append(topic.Partitions,
+				ops.Partition{ID: id, Leader: replicas[0], Replicas: replicas, ISR: replicas, SizeBytes: size, EndOffset: size / recordBytes})
 			if shape.name == "orders" {
 				billing.Offsets[ops.TopicPartition{Topic: shape.name, Partition: id}] = ops.Commit{Offset: size/recordBytes - random.Int64N(5000)}
 			}

@@ -32,7 +32,7 @@ func (c *Cluster) GiveLockTo(holder *ops.LockHolder) { c.state.Lock = holder }
 func (l *lease) Err() error {
 	state := &l.cluster.state
 	if l.cluster.lease != l {
-		return errors.New("another process has taken over this run's seat")
+		return errors.New("another process has taken over this run's lock")
 	}
 	if state.Lock != nil && state.Lock != &l.holder {
 		return &ops.LockedError{Holder: *state.Lock}

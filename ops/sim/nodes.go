@@ -49,7 +49,8 @@ func (c *Cluster) launch(action ops.HookAction) ops.Result {
 	}
 	if c.Misbehave != nil {
 		var instead ops.HookEnd
-		if instead, misbehaves = c.Misbehave(action); misbehaves {
+		instead, misbehaves = c.Misbehave(action)
+		if misbehaves {
 			end = instead
 		}
 	}
@@ -207,7 +208,8 @@ func (c *Cluster) unregister(unregister ops.Unregister) ops.Result {
 			host.probe = ops.Answers
 		}
 		c.fence(id)
-		if broker.Unregistered = true; ops.Usage(&c.state)[id].Replicas == 0 {
+		broker.Unregistered = true
+		if ops.Usage(&c.state)[id].Replicas == 0 {
 			c.state.Brokers = slices.DeleteFunc(slices.Clone(c.state.Brokers), func(b ops.Broker) bool { return b.ID == id })
 		}
 	}

@@ -54,7 +54,8 @@ func (c *Cluster) addPartitions(add ops.AddPartitions) ops.Result {
 func (c *Cluster) copyRecords(batch ops.CopyRecords) ops.Result {
 	for _, wanted := range batch.Ranges {
 		if _, partition := c.partition(wanted.TopicPartition); partition == nil || wanted.From < partition.StartOffset || wanted.To > partition.EndOffset {
-			return rejected("%s no longer holds offsets %d to %d; abort this run, and replay again to send the rest", wanted.TopicPartition, wanted.From, wanted.To-1)
+			return rejected("%s no longer holds offsets %d to %d; abort this run, and replay again to send the rest",
+				wanted.TopicPartition, wanted.From, wanted.To-1)
 		}
 	}
 	for _, name := range batch.Targets {

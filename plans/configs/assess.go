@@ -86,7 +86,8 @@ func (a *Assessment) judgeReaders(s *ops.Snapshot, compacted []Loss) {
 	var doubts, compactionDoubts []string
 	a.Readers, doubts = readersOf(s, a.Losses)
 	for _, reader := range a.Readers {
-		finding := CodeUnread.On(reader.Group, "group %s would lose up to %s of %s", reader.Group, ops.Count(reader.Records, "unread record"), ops.Some(reader.Topics))
+		finding := CodeUnread.On(reader.Group, "group %s would lose up to %s of %s", reader.Group,
+			ops.Count(reader.Records, "unread record"), ops.Some(reader.Topics))
 		if reader.WorstCase {
 			finding.Detail += " (the worst case: which records go is unknown)"
 		}

@@ -15,11 +15,14 @@ import (
 )
 
 const cluster = `{"version": 1,
- "brokers": [{"id": 1, "disk_bytes": 9000000000000}, {"id": 2, "disk_bytes": 9000000000000, "static_configs": {"log.retention.hours": "24"}}, {"id": 3, "disk_bytes": 9000000000000}],
+ "brokers": [{"id": 1, "disk_bytes": 9000000000000}, {"id": 2, "disk_bytes": 9000000000000, "static_configs": {"log.retention.hours": "24"}},
+  {"id": 3, "disk_bytes": 9000000000000}],
  "topics": [
-  {"name": "busy", "configs": {"retention.ms": "259200000"}, "partitions": [{"id": 0, "replicas": [1, 2, 3], "size_bytes": 1000000, "end_offset": 1000, "write_bytes_per_second": 10000000}]},
+  {"name": "busy", "configs": {"retention.ms": "259200000"},
+   "partitions": [{"id": 0, "replicas": [1, 2, 3], "size_bytes": 1000000, "end_offset": 1000, "write_bytes_per_second": 10000000}]},
   {"name": "table", "configs": {"cleanup.policy": "compact"}, "partitions": [{"id": 0, "replicas": [1, 3], "isr": [1], "size_bytes": 1000, "end_offset": 10}]},
-  {"name": "tiered", "configs": {"remote.storage.enable": "true", "retention.ms": "9000", "local.retention.ms": "5000"}, "partitions": [{"id": 0, "replicas": [1, 3], "size_bytes": 1000, "end_offset": 10}]},
+  {"name": "tiered", "configs": {"remote.storage.enable": "true", "retention.ms": "9000", "local.retention.ms": "5000"},
+   "partitions": [{"id": 0, "replicas": [1, 3], "size_bytes": 1000, "end_offset": 10}]},
   {"name": "lost", "partitions": [{"id": 0, "replicas": [1], "leader": -1, "isr": [], "end_offset": 10}]},
   {"name": "__state", "configs": {"cleanup.policy": "compact"}, "partitions": [{"id": 0, "replicas": [1]}]}],
  "groups": [{"name": "reader", "offsets": {"busy": {"0": 600}, "table": {"0": 5}, "tiered": {"0": 5}, "lost": {"0": 1}}}]}`
@@ -170,7 +173,8 @@ func TestTheSurveyBoundsTheLossAtAnyLaterTime(t *testing.T) {
 		}
 		for _, delay := range []int64{0, random.Int64N(100_000), random.Int64N(2 * limit)} {
 			s.Time = asOf.Add(time.Duration(delay) * time.Millisecond)
-			a := configs.Assess(s, changes("busy retention.ms="+strconv.FormatInt(limit, 10)), &configs.Survey{Topics: map[string]*configs.TopicSurvey{"busy": topic}})
+			a := configs.Assess(s, changes("busy retention.ms="+strconv.FormatInt(limit, 10)),
+				&configs.Survey{Topics: map[string]*configs.TopicSurvey{"busy": topic}})
 			deletable := int64(firstAt(s.Time.UnixMilli() - limit))
 			if deletable < 0 {
 				deletable = 1000

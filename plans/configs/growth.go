@@ -54,7 +54,7 @@ func (t TopicSurvey) rate(partition *ops.Partition, now Rules) (rate float64, as
 	return steady, true
 }
 
-// holds returns the size that one replica settles at. A size limit is overshot by up to a segment.
+// holds returns the size that one replica levels off at. A size limit is overshot by up to a segment.
 func (r Rules) holds(rate float64) float64 {
 	limits := r.onDisk()
 	if limits.time < 0 && limits.size < 0 {
@@ -100,7 +100,8 @@ func (p projection) add(effect Effect, survey TopicSurvey) (Growth, []ops.Findin
 	}
 	growth.ProjectedBytes = int64(min(mostBytes, projected))
 	if unknown > 0 {
-		return growth, []ops.Finding{CodeGrowthUnknown.On(growth.Topic, "the write rate of %s of topic %s is unknown", ops.Count(unknown, "partition"), growth.Topic)}
+		return growth,
+			[]ops.Finding{CodeGrowthUnknown.On(growth.Topic, "the write rate of %s of topic %s is unknown", ops.Count(unknown, "partition"), growth.Topic)}
 	}
 	return growth, nil
 }
@@ -112,7 +113,8 @@ func (p projection) disks(s *ops.Snapshot) (disks []Disk, findings []ops.Finding
 			continue
 		}
 		if broker.Down {
-			findings = append(findings, ops.CodeDiskUnknown.OnBroker(broker.ID, "is down, so its disk cannot be projected").WithRemedy("Check its free space yourself."))
+			findings = append(findings,
+				ops.CodeDiskUnknown.OnBroker(broker.ID, "is down, so its disk cannot be projected").WithRemedy("Check its free space yourself."))
 			continue
 		}
 		disk, byDir := Disk{Broker: broker.ID}, map[string]int64{}

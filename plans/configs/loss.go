@@ -174,7 +174,8 @@ func readersOf(s *ops.Snapshot, losses []Loss) (readers []Reader, doubts []strin
 				continue
 			}
 			if len(loss.Unknown) > 0 {
-				doubts = append(doubts, fmt.Sprintf("group %s reads %s, where the offsets of %s cannot be read", group.Name, topic, ops.Count(len(loss.Unknown), "partition")))
+				doubts = append(doubts,
+					fmt.Sprintf("group %s reads %s, where the offsets of %s cannot be read", group.Name, topic, ops.Count(len(loss.Unknown), "partition")))
 			}
 			if unread := loss.unreadBy(group); unread > 0 {
 				reader.Records, reader.Topics, reader.WorstCase = reader.Records+unread, append(reader.Topics, topic), reader.WorstCase || loss.WorstCase

@@ -108,13 +108,15 @@ func (v Values) With(resource ops.Resource, key string, override ops.ConfigValue
 		behind := changed(changed(v.Settings(resource), ops.FromBroker, []ops.SetConfig{{Key: key}}), own, []ops.SetConfig{{Key: key}})
 		setting = behind.Inherited(topicKey)
 	case setting.Source == own:
-		if setting = setting.With(key, ops.Synonym{Key: key, Source: own}, nil); len(setting.Chain) == 0 {
+		setting = setting.With(key, ops.Synonym{Key: key, Source: own}, nil)
+		if len(setting.Chain) == 0 {
 			setting = ops.Setting{}
 		}
 	case len(setting.Chain) > 0 && setting.Chain[0].Key == key:
 		setting.Value = setting.Chain[0].Value // a broker misreports a key that a dynamic synonym hides
 	}
-	if value.Source = setting.Source; !value.Sensitive {
+	value.Source = setting.Source
+	if !value.Sensitive {
 		value.Value, value.Human = setting.Value, Human(key, setting.Value)
 	}
 	return value

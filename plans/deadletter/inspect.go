@@ -71,7 +71,8 @@ func (s Selection) read(ctx context.Context, reader ops.RecordReader, skip func(
 		}
 		return nil
 	})
-	if coverage.Unread, coverage.CutShort = unread, errors.Is(err, errEnough); coverage.CutShort {
+	coverage.Unread, coverage.CutShort = unread, errors.Is(err, errEnough)
+	if coverage.CutShort {
 		err = nil
 	}
 	return coverage, err
@@ -105,7 +106,8 @@ type tallies map[string]int
 
 // add reports whether the name is new.
 func (t tallies) add(name string) bool {
-	if name = name[:min(len(name), longestName)]; t[name] == 0 && len(t) >= mostNames {
+	name = name[:min(len(name), longestName)]
+	if t[name] == 0 && len(t) >= mostNames {
 		name = otherNames
 	}
 	t[strings.Clone(name)]++

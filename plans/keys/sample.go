@@ -63,15 +63,18 @@ func Take(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topic *ops.
 		if sample.Records == limit || readBytes > mostBytes {
 			return errEnough
 		}
-		if sample.Records, readBytes = sample.Records+1, readBytes+record.Size(); record.Key == nil {
+		sample.Records, readBytes = sample.Records+1, readBytes+record.Size()
+		if record.Key == nil {
 			return nil
 		}
 		key := seen[string(record.Key)]
 		if key == nil {
-			key = &Key{Bytes: slices.Clone(record.Key), Before: reader.PartitionOf(record.Key, len(topic.Partitions)), After: reader.PartitionOf(record.Key, newCount)}
+			key = &Key{Bytes: slices.Clone(record.Key), Before: reader.PartitionOf(record.Key, len(topic.Partitions)),
+				After: reader.PartitionOf(record.Key, newCount)}
 			seen[string(record.Key)] = key
 		}
-		if sample.Keyed, key.Records = sample.Keyed+1, key.Records+1; key.Before != record.Partition {
+		sample.Keyed, key.Records = sample.Keyed+1, key.Records+1
+		if key.Before != record.Partition {
 			sample.Misplaced++
 		}
 		return nil
@@ -83,7 +86,8 @@ func Take(ctx context.Context, cluster ops.Cluster, s *ops.Snapshot, topic *ops.
 		return Sample{Unknown: fmt.Sprintf("the latest records of %s are %s", unread[0].TopicPartition, unread[0].Cause)}
 	}
 	for _, key := range seen {
-		if sample.Keys = append(sample.Keys, *key); key.Before != key.After {
+		sample.Keys = append(sample.Keys, *key)
+		if key.Before != key.After {
 			sample.Moving++
 		}
 	}

@@ -34,14 +34,15 @@ func checkPosition(group string, row Partition) []ops.Finding {
 	position := ops.CommitOffset{Group: group, TopicPartition: row.TopicPartition}
 	switch committed := *row.Committed; {
 	case committed < *row.Start:
-		return []ops.Finding{position.Finding(CodeRetentionPassed, "is at %d, and the log starts at %d: %s lost", committed, *row.Start, ops.Count(*row.Start-committed, "offset"))}
+		return []ops.Finding{position.Finding(CodeRetentionPassed,
+			"is at %d, and the log starts at %d: %s lost", committed, *row.Start, ops.Count(*row.Start-committed, "offset"))}
 	case committed > *row.End:
 		return []ops.Finding{position.Finding(CodePastEnd, "is at %d, and the log ends at %d", committed, *row.End)}
 	}
 	return nil
 }
 
-// idleMembers counts only in a settled group, since a rebalance takes everyone's partitions for a moment.
+// idleMembers counts only in a stable group, since a rebalance takes everyone's partitions for a moment.
 func idleMembers(group *ops.Group, partitions int) int {
 	if group.State != "Stable" || group.Type == "streams" || partitions == 0 {
 		return 0

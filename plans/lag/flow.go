@@ -56,8 +56,10 @@ func (f Flow) Outlook() string {
 // Compare adds flows, measured since an earlier report. Against the zero Report, any lag has an unknown trend.
 func (r *Report) Compare(earlier Report) {
 	if !earlier.Time.IsZero() {
-		if r.SampleSeconds = r.Time.Sub(earlier.Time).Seconds(); r.SampleSeconds < commitInterval.Seconds() {
-			r.Findings = append(r.Findings, CodeShortSample.On(ops.WholeCluster, "it took %.1fs, and consumers commit every %s by default", r.SampleSeconds, commitInterval))
+		r.SampleSeconds = r.Time.Sub(earlier.Time).Seconds()
+		if r.SampleSeconds < commitInterval.Seconds() {
+			r.Findings = append(r.Findings, CodeShortSample.On(ops.WholeCluster,
+				"it took %.1fs, and consumers commit every %s by default", r.SampleSeconds, commitInterval))
 		}
 	}
 	before := map[string][]Partition{}

@@ -71,7 +71,8 @@ func Read(observe func(ops.Scope) (*ops.Snapshot, error), names []string) (Repor
 		if group := groups.Group(name); group == nil && !groups.Missed(ops.PartGroups) {
 			report.Findings = append(report.Findings, ops.UnknownGroup(name, nil).WithRemedy("Check the name. Without --group, lag lists them all."))
 		} else if group != nil && !group.KeepsOffsets() {
-			report.Findings = append(report.Findings, ops.CodeUnchecked.On(name, "group %s does not read by committed offsets, so it has no lag to show", name).WithRemedy("Name a consumer group."))
+			report.Findings = append(report.Findings, ops.CodeUnchecked.On(name,
+				"group %s does not read by committed offsets, so it has no lag to show", name).WithRemedy("Name a consumer group."))
 		}
 	}
 	for i := range groups.Groups {
@@ -110,14 +111,18 @@ func (r *Report) add(group *ops.Group, logs *ops.Snapshot, ranges ops.LogRanges)
 		}
 		if unknown := ranges.Check(key, log); unknown != nil {
 			r.Findings = append(r.Findings, unknown...)
-		} else if row.Start, row.End = new(log.StartOffset), new(log.EndOffset); row.Committed != nil {
+		} else {
+			row.Start, row.End = new(log.StartOffset), new(log.EndOffset)
+		}
+		if row.End != nil && row.Committed != nil {
 			row.Lag = new(max(0, log.EndOffset-*row.Committed))
 			measured.Lag += *row.Lag
 			r.Findings = append(r.Findings, checkPosition(group.Name, row)...)
 		}
 		measured.Partitions = append(measured.Partitions, row)
 	}
-	if measured.IdleMembers = idleMembers(group, len(measured.Partitions)); measured.IdleMembers > 0 {
+	measured.IdleMembers = idleMembers(group, len(measured.Partitions))
+	if measured.IdleMembers > 0 {
 		r.Findings = append(r.Findings, CodeIdleMembers.On(group.Name, "group %s has %s for %s, which leaves %d idle",
 			group.Name, ops.Count(measured.Members, "member"), ops.Count(len(measured.Partitions), "partition"), measured.IdleMembers))
 	}

@@ -162,7 +162,8 @@ func findColumns(name string, lines []line) (columns, []line, error) {
 		return columns{}, nil, plans.Invalid("%s:%d: more than one column is called %s; keep the one that is meant", name, header, titles[used[repeated]])
 	case named.group < 0 && unknown >= 0:
 		// Passing over it could give one group the rows of another.
-		return columns{}, nil, plans.Invalid("%s:%d: if the column %q holds groups, call it group; otherwise remove it", name, header, lines[first].cells[unknown])
+		return columns{}, nil,
+			plans.Invalid("%s:%d: if the column %q holds groups, call it group; otherwise remove it", name, header, lines[first].cells[unknown])
 	case first == len(lines)-1:
 		return columns{}, nil, plans.Invalid("%s:%d: there are no rows under the header", name, header)
 	default:
@@ -196,10 +197,12 @@ func (c columns) read(l line) (entry, error) {
 		return entry{}, plans.Invalid("the offset %w", err)
 	}
 	if read.offset < 0 {
-		return entry{}, plans.Invalid("the offset %d is negative, which tools use for latest, earliest or no commit; give an offset, or remove the row", read.offset)
+		return entry{},
+			plans.Invalid("the offset %d is negative, which tools use for latest, earliest or no commit; give an offset, or remove the row", read.offset)
 	}
 	if c.group >= 0 {
-		if read.group = l.cells[c.group]; strings.TrimSpace(read.group) == "" {
+		read.group = l.cells[c.group]
+		if strings.TrimSpace(read.group) == "" {
 			return entry{}, plans.Invalid("the row names no group")
 		}
 	}

@@ -25,7 +25,8 @@ func TestTwoColumnsOfOffsetsAreRefused(t *testing.T) {
 
 // FuzzCSV exports whatever it has read, and expects to read the same from that.
 func FuzzCSV(f *testing.F) {
-	for _, seed := range []string{"t,0,5\nt,1,70", "sep=;\nGroup;Topic;Partition;Offset\n;;;\n\"a;b\";t;0;5,00\r\n", "Title\n\n\tg\t'-t\t1\t2\n", "t,0,5\n,0,5"} {
+	for _, seed := range []string{"t,0,5\nt,1,70", "sep=;\nGroup;Topic;Partition;Offset\n;;;\n\"a;b\";t;0;5,00\r\n",
+		"Title\n\n\tg\t'-t\t1\t2\n", "t,0,5\n,0,5"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -44,7 +45,8 @@ func FuzzCSV(f *testing.F) {
 			if strings.ContainsAny(row.key.Topic, " \r\n") || strings.Contains(row.group, "\r") {
 				return
 			}
-			plan.Changes = append(plan.Changes, Change{CommitOffset: ops.CommitOffset{Group: row.group, TopicPartition: row.key, To: &ops.Commit{Offset: row.offset}}})
+			plan.Changes = append(plan.Changes,
+				Change{CommitOffset: ops.CommitOffset{Group: row.group, TopicPartition: row.key, To: &ops.Commit{Offset: row.offset}}})
 		}
 		exported, err := EncodeCSV(plan, file.entries[0].group == "", ForSpreadsheet)
 		again, readErr := ParseCSV("again.csv", []byte(exported))

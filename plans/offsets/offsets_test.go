@@ -108,7 +108,8 @@ func TestExportsReadBackAndHoldNoFormula(t *testing.T) {
 		}
 		name += "g"
 		s := clusterOf("-t", []ops.Partition{{}}, ops.Group{Name: name})
-		plan := Plan{Changes: []Change{{CommitOffset: ops.CommitOffset{Group: name, TopicPartition: ops.TopicPartition{Topic: "-t"}, To: &ops.Commit{Offset: 3}}}}}
+		plan := Plan{Changes: []Change{{CommitOffset: ops.CommitOffset{Group: name,
+			TopicPartition: ops.TopicPartition{Topic: "-t"}, To: &ops.Commit{Offset: 3}}}}}
 		if _, err := EncodeCSV(plan, true, ForAnyone); err == nil {
 			t.Fatal("a topic that begins with a minus was exported")
 		}
@@ -118,7 +119,8 @@ func TestExportsReadBackAndHoldNoFormula(t *testing.T) {
 				t.Fatalf("%q gave %v, %v", text, listing, err)
 			}
 			lines, _, _ := splitAt(',', []byte(text))
-			if cell := lines[0].cells[0]; (audience == ForKafka && cell != name) || (audience == ForSpreadsheet && strings.ContainsAny(strings.TrimSpace(cell)[:1], "=+-@")) {
+			if cell := lines[0].cells[0]; (audience == ForKafka && cell != name) ||
+				(audience == ForSpreadsheet && strings.ContainsAny(strings.TrimSpace(cell)[:1], "=+-@")) {
 				t.Fatalf("%q is written for %s as %q", name, audience, text)
 			}
 		}
@@ -128,7 +130,8 @@ func TestExportsReadBackAndHoldNoFormula(t *testing.T) {
 func TestCheckpointsThatAreDeletedOrUnreadable(t *testing.T) {
 	key, value := "\x00\x01g\x00\x01t\x00\x00\x00\x00", "\x00\x00"+strings.Repeat("\x00", 15)+"\x07\x00\x00"
 	listing := Listing{}
-	if err := listing.AddCheckpoint(ops.Record{Key: []byte(key), Value: []byte(value)}); err != nil || listing["g"][ops.TopicPartition{Topic: "t"}].Offset != 7 {
+	if err := listing.AddCheckpoint(ops.Record{Key: []byte(key), Value: []byte(value)}); err != nil ||
+		listing["g"][ops.TopicPartition{Topic: "t"}].Offset != 7 {
 		t.Fatal(listing, err)
 	}
 	if err := listing.AddCheckpoint(ops.Record{Key: []byte(key)}); err != nil || len(listing["g"]) != 0 {

@@ -114,7 +114,8 @@ func (p *Plan) selectFor(s *ops.Snapshot, r Request, name string, chosen []ops.T
 		case r.Mode.IsListed() && !isListed:
 			unlisted = append(unlisted, key.String())
 		default:
-			change := Change{CommitOffset: ops.CommitOffset{Group: name, TopicPartition: key, TopicID: topic.ID, From: group.Position(key), CreatesGroup: r.CreateGroup}}
+			change := Change{CommitOffset: ops.CommitOffset{Group: name, TopicPartition: key,
+				TopicID: topic.ID, From: group.Position(key), CreatesGroup: r.CreateGroup}}
 			if r.Mode.IsListed() {
 				change.To, change.CheckpointAt = new(position.Commit), position.WrittenAt
 			}

@@ -45,12 +45,12 @@ func (l *layout) placeCopies() *search {
 	return s
 }
 
-// rebalance settles the layout if the budget allows, and otherwise spends the budget.
+// rebalance balances the layout fully if the budget allows, and otherwise spends the budget.
 func (l *layout) rebalance(result *outcome) {
 	start, budgetBytes := l.save(), l.request.MaxBytes
 	if budgetBytes == 0 || newSearch(l, true).deficitBytes(1) <= budgetBytes {
 		l.request.MaxBytes = 0
-		result.goals = l.settle()
+		result.goals = l.converge()
 		l.request.MaxBytes = budgetBytes
 		if budgetBytes == 0 || l.copiedBytes <= budgetBytes {
 			return
@@ -65,10 +65,10 @@ func (l *layout) rebalance(result *outcome) {
 	result.goals.spend()
 }
 
-// settle searches until a search from the result, as if it had been executed,
+// converge searches until a search from the result, as if it had been executed,
 // gains too little. That last search is the one that planning again would
 // make, which is why planning again gives an empty plan.
-func (l *layout) settle() *search {
+func (l *layout) converge() *search {
 	l.spreadHeavy()
 	underWay := slices.ContainsFunc(l.partitions, func(p partition) bool { return p.changesBrokers() })
 	if underWay {

@@ -42,7 +42,8 @@ func wholeRange(share, fraction float64) bound {
 func (g *gauge) costAt(load float64) float64 {
 	excess := load - g.band.most
 	if excess <= 0 {
-		if excess = g.band.least - load; excess <= 0 {
+		excess = g.band.least - load
+		if excess <= 0 {
 			return 0
 		}
 	}

@@ -124,7 +124,8 @@ func (s *search) evennessNotes(balanced outcome) []string {
 		notes = append(notes, fmt.Sprintf("Disks cannot be even: a replica of %s is larger than a broker's fair share.", listPartitions(oversized)))
 	}
 	if s.request.rebalances() && s.copiedBytes > balanced.floorBytes+balanced.floorBytes/10 {
-		notes = append(notes, "The plan copies more than the floor, which counts disks alone: it also evens replica counts and spreads each topic. A budget limits that.")
+		notes = append(notes,
+			"The plan copies more than the floor, which counts disks alone: it also evens replica counts and spreads each topic. A budget limits that.")
 	}
 	if balanced.needsSecondPlan {
 		notes = append(notes, "Some moves fit only once this plan has freed disk space. Plan again after it has run.")

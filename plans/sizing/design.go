@@ -91,7 +91,8 @@ func Plan(load Load) (Design, error) {
 	storage := float64(load.Throughput) * retention.Seconds() * Factor
 	d.ProducerBound, d.ConsumerBound = (load.Throughput-1)/load.ProducerRate+1, (load.Throughput-1)/load.ConsumerRate+1
 	if bound := max(d.ProducerBound, d.ConsumerBound); bound > plans.MaxPartitions/Headroom {
-		return Design{}, plans.Invalid("these rates need %s before any headroom, and the limit is %d with it; check their units", ops.Count(bound, "partition"), plans.MaxPartitions)
+		return Design{}, plans.Invalid("these rates need %s before any headroom, and the limit is %d with it; check their units",
+			ops.Count(bound, "partition"), plans.MaxPartitions)
 	}
 	if retention < time.Second || storage >= math.MaxInt64 {
 		return Design{}, plans.Invalid("the replay window and the recovery buffer are out of range for this throughput; check their units")
@@ -101,7 +102,8 @@ func Plan(load Load) (Design, error) {
 	d.RetentionMs, d.StorageBytes = retention.Milliseconds(), int64(storage)
 	d.Consumers = min(d.Partitions, int64(math.Ceil(ConsumerHeadroom*float64(load.Throughput)/float64(load.ConsumerRate))))
 	if d.configureClients(); d.PollIntervalMs > math.MaxInt32 {
-		return Design{}, plans.Invalid("max.poll.interval.ms would be %d, and Kafka takes at most %d; check the units of the poll interval and the time per record", d.PollIntervalMs, math.MaxInt32)
+		return Design{}, plans.Invalid("max.poll.interval.ms would be %d, and Kafka takes at most %d; "+
+			"check the units of the poll interval and the time per record", d.PollIntervalMs, math.MaxInt32)
 	}
 	recordsPerSecond := float64(load.Throughput) / float64(load.MessageBytes)
 	alert := func(level string, lag time.Duration) Alert {
@@ -162,7 +164,8 @@ func (d *Design) configureClients() {
 	// Where even one record takes over half the interval, only a longer interval helps.
 	d.PollIntervalMs = max(d.Load.PollInterval.Milliseconds(), int64(math.Ceil(2000*d.Load.RecordTime.Seconds())))
 	d.MaxPollRecords = min(MostPollRecords, max(1, int64(d.Load.PollInterval/2/d.Load.RecordTime)))
-	d.Producer = []string{"acks=all", "enable.idempotence=true", "max.in.flight.requests.per.connection=5", "delivery.timeout.ms=120000", "linger.ms=10", "compression.type=lz4"}
+	d.Producer = []string{"acks=all", "enable.idempotence=true", "max.in.flight.requests.per.connection=5",
+		"delivery.timeout.ms=120000", "linger.ms=10", "compression.type=lz4"}
 	d.Consumer = []string{
 		"enable.auto.commit=false", "auto.offset.reset=earliest", "isolation.level=read_committed",
 		fmt.Sprint("max.poll.records=", d.MaxPollRecords), fmt.Sprint("max.poll.interval.ms=", d.PollIntervalMs),
@@ -179,11 +182,15 @@ func (d *Design) warn() {
 		}
 	}
 	warn(load.Keys > 0 && load.Keys < KeysPerPartition*d.Partitions,
-		"Hot partitions are likely: %s is fewer than %d × %d partitions. Choose a key with more values.", ops.Count(load.Keys, "distinct key"), KeysPerPartition, d.Partitions)
+		"Hot partitions are likely: %s is fewer than %d × %d partitions. Choose a key with more values.",
+		ops.Count(load.Keys, "distinct key"), KeysPerPartition, d.Partitions)
 	atOnce := load.RecordTime.Seconds() * float64(load.ConsumerRate) / float64(load.MessageBytes)
 	warn(atOnce > 1.01, "At %s a record, a consumer reaches %s only by working on %.0f records at once. If it works on one at a time, lower --consumer-rate.",
 		ShowTime(load.RecordTime), ops.Rate(load.ConsumerRate), math.Ceil(atOnce))
-	warn(d.PollIntervalMs > load.PollInterval.Milliseconds(), "One record takes over half of the poll interval, so max.poll.interval.ms is raised to %d.", d.PollIntervalMs)
-	warn(load.MessageBytes > defaultMessageBytes, "Messages of %s need a higher max.message.bytes on the topic, and max.request.size on producers.", ops.Bytes(load.MessageBytes))
-	warn(d.Partitions > ops.ReplicaCeiling, "%s need more than three brokers, at %d replicas a broker.", ops.Count(d.Partitions*Factor, "replica"), ops.ReplicaCeiling)
+	warn(d.PollIntervalMs > load.PollInterval.Milliseconds(),
+		"One record takes over half of the poll interval, so max.poll.interval.ms is raised to %d.", d.PollIntervalMs)
+	warn(load.MessageBytes > defaultMessageBytes,
+		"Messages of %s need a higher max.message.bytes on the topic, and max.request.size on producers.", ops.Bytes(load.MessageBytes))
+	warn(d.Partitions > ops.ReplicaCeiling,
+		"%s need more than three brokers, at %d replicas a broker.", ops.Count(d.Partitions*Factor, "replica"), ops.ReplicaCeiling)
 }

@@ -10,7 +10,8 @@ import (
 
 func TestWorkedExample(t *testing.T) {
 	d, err := Plan(Load{Throughput: 40e6, ProducerRate: 8e6, ConsumerRate: 4e6, RecordTime: 2 * time.Second})
-	if err != nil || d.ProducerBound != 5 || d.ConsumerBound != 10 || d.Binding != "consumer" || d.Partitions != 24 || d.MaxPollRecords != 75 || d.Consumers != 15 {
+	if err != nil || d.ProducerBound != 5 || d.ConsumerBound != 10 || d.Binding != "consumer" ||
+		d.Partitions != 24 || d.MaxPollRecords != 75 || d.Consumers != 15 {
 		t.Fatalf("got %+v, %v", d, err)
 	}
 	if want := int64(40e6 * 4 * 86400 * 3); d.StorageBytes != want {

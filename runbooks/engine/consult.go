@@ -109,7 +109,7 @@ func (r *Run) HasHalfDoneWork() bool {
 	return len(r.history.running) > 0 || (hasNodeDown != nil && !r.IsAborting() && hasNodeDown(r.history))
 }
 
-// FinishHalfDone ties up a run's loose ends, and starts nothing new. It needs no
+// FinishHalfDone finishes what a run left half done, and starts nothing new. It needs no
 // snapshot, lock or consent. It reports whether the run is then ready to be
 // reloaded and resumed.
 func (e Engine) FinishHalfDone(ctx context.Context, run *Run, approval Approval) (ending Ending, ready bool, err error) {
@@ -118,7 +118,7 @@ func (e Engine) FinishHalfDone(ctx context.Context, run *Run, approval Approval)
 	if err := d.record(Event{Type: EventApproved, Approval: &approval}); err != nil {
 		return Ending{}, false, err
 	}
-	d.halt(Ending{State: Paused, Reason: "its loose ends are tied up"})
+	d.halt(Ending{State: Paused, Reason: "what it left half done is finished"})
 	d.onlyFinishing = true
 	ending, err = d.drive(ctx)
 	return ending, err == nil && d.onlyFinishing && !ending.State.IsClosed(), err

@@ -28,7 +28,7 @@ type Engine struct {
 	// Watch, if set, is told of each event.
 	Watch        func(Event)
 	StallTimeout time.Duration
-	// HasRoom, if set, says whether the journal's disk has room to spare. If not, the run settles and stops.
+	// HasRoom, if set, says whether the journal's disk has room to spare. If not, the run finishes what is half done and stops.
 	HasRoom func() bool
 	// Begun, if set, is called once the guards have let the run begin and it is in its journal, before any action.
 	Begun func() error
@@ -37,7 +37,7 @@ type Engine struct {
 }
 
 // Execute drives a run until it ends or must stop. Cancelling ctx starts
-// nothing new and settles what must not be left half done. The error is for a
+// nothing new and finishes what must not be left half done. The error is for a
 // cluster that cannot be read at the start, or a journal that cannot be written.
 func (e Engine) Execute(ctx context.Context, run *Run, approval Approval) (Ending, error) {
 	d := newDriver(e, run)
@@ -79,12 +79,14 @@ func (d *driver) execute(ctx context.Context, approval Approval) (Ending, error)
 	if brief.Exclusive && !snapshot.Missed(ops.PartLock) && !d.run.IsAborting() {
 		snapshot.Checked(checkLock)
 	}
-	if findings = d.blockersAmong(append(findings, d.preflight(snapshot)...)); len(findings) > 0 {
+	findings = d.blockersAmong(append(findings, d.preflight(snapshot)...))
+	if len(findings) > 0 {
 		return refusal(findings...), nil
 	}
 	warned := len(d.warnings)
 	if lockTopicMissing {
-		if findings = d.blockersAmong(d.createTopicAndLock(ctx, snapshot, approval.Operator)); len(findings) > 0 {
+		findings = d.blockersAmong(d.createTopicAndLock(ctx, snapshot, approval.Operator))
+		if len(findings) > 0 {
 			return refusal(findings...), nil
 		}
 	}
@@ -129,7 +131,7 @@ func CheckCluster(s *ops.Snapshot, expectedID string) []ops.Finding {
 }
 
 // drive takes the steps in order. A run that is stopping still passes through
-// the steps that have only settling to do.
+// the steps that have only half-done work to finish.
 func (d *driver) drive(ctx context.Context) (Ending, error) {
 	steps := d.run.Steps()
 	unfinished := slices.ContainsFunc(steps, func(step Step) bool { return !d.history.Finished(step.ID) })

@@ -9,6 +9,7 @@ import (
 // Ensure returns a step that takes the actions and is done when the cluster shows them all.
 func Ensure(id, title string, actions []ops.Action) Step { return OneBatch(id, title, actions).Step() }
 
+// OneBatch sends all the actions together.
 func OneBatch(id, title string, actions []ops.Action) Batches {
 	return Batches{
 		ID: id, Title: title, Scope: ops.ScopeOf(actions), Size: len(actions),
@@ -24,10 +25,11 @@ type Batches struct {
 	Scope ops.Scope
 	Plan  func(*ops.Snapshot, *History) ([]ops.Action, []ops.Finding)
 	Size  int
-	// moot, if set, says which actions have lost their point and are passed over.
+	// Skip, if set, says which actions have lost their point and are passed over.
 	Skip func(*ops.Snapshot, *History, ops.Action) bool
 }
 
+// Step returns the step that sends the batches in turn.
 func (b Batches) Step() Step {
 	var batch, queue []ops.Action
 	planned, total := false, 0
@@ -40,7 +42,8 @@ func (b Batches) Step() Step {
 	next := func(s *ops.Snapshot, h *History) Decision {
 		var d Decision
 		isOver := func(action ops.Action) bool { return action.Holds(s) || (b.Skip != nil && b.Skip(s, h, action)) }
-		if batch = slices.DeleteFunc(batch, isOver); !planned {
+		batch = slices.DeleteFunc(batch, isOver)
+		if !planned {
 			queue, d.Findings = b.Plan(s, h)
 			queue = slices.DeleteFunc(slices.Clone(queue), isOver)
 			planned, total = true, len(queue)

@@ -89,7 +89,7 @@ type Approval struct {
 	// Prompted means that a person was asked, so time has passed since the review.
 	Prompted bool `json:"prompted,omitzero"`
 	Abort    bool `json:"abort,omitzero"`
-	// FinishOnly marks a sitting that needed no consent, because it only brings back a node that the run stopped.
+	// FinishOnly marks an execution that needed no consent, because it only brings back a node that the run stopped.
 	FinishOnly bool `json:"settle_only,omitzero"`
 	// Gate is the operator's health probe. It stays with the run until a later approval names another.
 	Gate *ops.Hook `json:"gate,omitzero"`
@@ -115,7 +115,7 @@ const (
 // IsClosed reports whether nothing is left to resume.
 func (s State) IsClosed() bool { return s == Done || s == Aborted }
 
-// Ending says how a sitting of a run ended.
+// Ending says how an execution of a run ended.
 type Ending struct {
 	State  State  `json:"state"`
 	Reason string `json:"reason,omitempty"`

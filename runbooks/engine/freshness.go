@@ -35,7 +35,7 @@ func (d *driver) snapshotAge() time.Duration {
 	return ops.Elapsed(d.history.lookedAt, d.Cluster.Now())
 }
 
-// bringsNodeBack reports whether an action of a Decision's Settle is a hook. Those finish
+// bringsNodeBack reports whether an action of a Decision's Finish is a hook. Those finish
 // a restart, and wait for neither a fresh snapshot nor the lock.
 func bringsNodeBack(action ops.Action) bool {
 	_, isHook := action.(ops.HookAction)

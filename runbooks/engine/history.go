@@ -31,7 +31,7 @@ type Attempt struct {
 // History is a run's journal, folded: what was approved, attempted and overwritten.
 type History struct {
 	execution int
-	// attempts counts the run's attempts, and earlierAttempts those of the sittings before this one.
+	// attempts counts the run's attempts, and earlierAttempts those of the executions before this one.
 	attempts, earlierAttempts int
 
 	aborting     bool

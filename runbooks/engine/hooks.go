@@ -28,17 +28,19 @@ type HookCall struct {
 	Last *Attempt
 	// Due means that it has not run, or that it failed before the run was resumed.
 	Due bool
-	// Watched means that this sitting launched the last call, and so has watched the cluster ever since.
+	// Watched means that this execution launched the last call, and so has watched the cluster ever since.
 	Watched bool
 }
 
+// Call looks up where a hook stands for a node.
 func (hooks Hooks) Call(h *History, name ops.HookName, node *ops.Node) HookCall {
 	command := hooks.Commands[name]
 	if name == ops.HookBootIDAfter {
 		command = hooks.Commands[ops.HookBootID]
 	}
 	c := HookCall{Next: ops.Hook{Name: name, Command: command, Dir: hooks.Dir, Node: node, TimeoutSeconds: hooks.TimeoutSeconds, Try: 1}}
-	if c.Last = h.Last(ops.RunHook{Hook: c.Next}); c.Last != nil {
+	c.Last = h.Last(ops.RunHook{Hook: c.Next})
+	if c.Last != nil {
 		c.Next.Try = hookOf(c.Last).Try + 1
 	}
 	for c.Last != nil && c.Ended(ops.HookNeverRan) {
@@ -56,8 +58,10 @@ func (c HookCall) Follows(other HookCall) bool {
 
 func hookOf(attempt *Attempt) ops.Hook { return attempt.Action.(ops.HookAction).Call() }
 
+// IsRunning reports whether the last call has no recorded end.
 func (c HookCall) IsRunning() bool { return c.Last != nil && c.Last.End == nil }
 
+// Ended reports whether the last call ended with this outcome.
 func (c HookCall) Ended(outcome ops.HookOutcome) bool {
 	return c.Last != nil && c.Last.End != nil && c.Last.End.Outcome == outcome
 }
@@ -87,7 +91,7 @@ func (c HookCall) Question(text string) *Question {
 }
 
 // Answer returns what the operator said to the question about the last call.
-func (c HookCall) Answer(h *History) (Answer, given bool) {
+func (c HookCall) Answer(h *History) (answer, given bool) {
 	if c.Last == nil {
 		return false, false
 	}
@@ -121,6 +125,7 @@ func (c HookCall) DidNothing(s *ops.Snapshot, h *History) bool {
 	return c.Last != nil && c.Last.End != nil && !c.Next.IsManual() && s.Time.Sub(c.Last.At) >= h.leaveTimeout
 }
 
+// DidNothingFailure returns the failure of a hook that succeeded and had no effect.
 func (c HookCall) DidNothingFailure(h *History) string {
 	return fmt.Sprintf("the %s exited with 0, but %s did not go down within %s", c.Next.Subject(), c.Next.Node, ops.Span(h.leaveTimeout))
 }

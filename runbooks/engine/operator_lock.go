@@ -56,7 +56,8 @@ func (d *driver) createTopicAndLock(ctx context.Context, s *ops.Snapshot, operat
 		err = d.Cluster.CreateOffsetsTopic(ctx, brokers)
 	}
 	if err != nil {
-		finding := CodeLockUnavailable.On(ops.WholeCluster, "this run goes without the lock: that needs %s, which does not exist, and %v", ops.OffsetsTopic, err)
+		finding := CodeLockUnavailable.On(ops.WholeCluster,
+			"this run goes without the lock: that needs %s, which does not exist, and %v", ops.OffsetsTopic, err)
 		return []ops.Finding{finding.At(ops.Warn).WithRemedy("Make sure that nobody else is changing this cluster meanwhile.")}
 	}
 	created := CodeCreatesOffsetsTopic.On(ops.OffsetsTopic, "this cluster has never had a consumer group, so the run creates that topic")

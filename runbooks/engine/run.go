@@ -14,7 +14,7 @@ import (
 	"kops/ops"
 )
 
-// Run is one carrying-out of a procedure, which may take several sittings.
+// Run is one carrying-out of a procedure, which may take several executions.
 type Run struct {
 	Header    Header
 	Procedure Procedure
@@ -84,13 +84,13 @@ func (r *Run) IsStored() bool { return r.stored }
 // IsClosed reports whether the run is done or aborted.
 func (r *Run) IsClosed() bool { return r.history.ending != nil && r.history.ending.State.IsClosed() }
 
-// Abort makes the run's next sitting take down its unfinished work, instead of carrying on.
+// Abort makes the run's next execution take down its unfinished work, instead of carrying on.
 func (r *Run) Abort() { r.history.aborting = true }
 
-// IsAborting reports whether an abort has been asked for, in this sitting or an earlier one.
+// IsAborting reports whether an abort has been asked for, in this execution or an earlier one.
 func (r *Run) IsAborting() bool { return r.history.aborting }
 
-// Brief describes the run's next sitting.
+// Brief describes the run's next execution.
 func (r *Run) Brief() Brief {
 	brief := r.Procedure.Brief()
 	if r.IsAborting() {
@@ -111,7 +111,7 @@ func (r *Run) Reach() ops.Reach {
 	return r.Procedure.Reach()
 }
 
-// Steps returns the steps of the run's next sitting, finished ones included.
+// Steps returns the steps of the run's next execution, finished ones included.
 func (r *Run) Steps() []Step {
 	if r.IsAborting() {
 		return abortSteps(r.Procedure, r.history)
@@ -141,7 +141,7 @@ func (r *Run) record(events ...Event) error {
 	return nil
 }
 
-// opening returns the events that begin a sitting.
+// opening returns the events that begin an execution.
 func (r *Run) opening(now time.Time, approval Approval) ([]Event, error) {
 	approval.Abort = r.IsAborting()
 	events := []Event{{Type: EventApproved, Time: now, Approval: &approval}}

@@ -16,7 +16,7 @@ type Step struct {
 	Scope func(*History) ops.Scope
 	// Next is asked again until it says Done.
 	Next func(*ops.Snapshot, *History) Decision
-	// Blind, if set, is asked in place of Next while the cluster cannot be read. It may only settle.
+	// Blind, if set, is asked in place of Next while the cluster cannot be read. It may only finish what is half done.
 	Blind func(*History) Decision
 }
 
@@ -46,7 +46,7 @@ type Decision struct {
 	WaitsOnPurpose bool
 	// Failure ends the run, which can still be resumed or aborted.
 	Failure string
-	// Pause ends the sitting on purpose, and says why. A dry run goes on past it.
+	// Pause ends the execution on purpose, and says why. A dry run goes on past it.
 	Pause string
 	// Question is put to the operator. The run stops unless there is an answer.
 	Question *Question

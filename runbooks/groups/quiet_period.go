@@ -96,7 +96,8 @@ func (w *quietWatch) begin(s *ops.Snapshot) {
 	w.baseline, w.searchedTo, w.searchedAt, w.searching = map[string]ops.Group{}, map[string]int64{}, s.Time, false
 	for _, group := range s.Groups {
 		group.Offsets = maps.Clone(group.Offsets) // a simulated cluster changes its own in place
-		if w.baseline[group.Name] = group; isSearched(group.CommitLog) {
+		w.baseline[group.Name] = group
+		if isSearched(group.CommitLog) {
 			w.searchedTo[group.Name] = group.CommitLog.End
 		}
 	}
@@ -119,7 +120,8 @@ func (w *quietWatch) strangers(s *ops.Snapshot) []ops.Finding {
 			findings = append(findings, CodeOutsideCommits.On(group.Name, "group %s has no members, yet its commit in %s went from %s to %s",
 				group.Name, key, ops.ShowPosition(before.Position(key)), ops.ShowPosition(group.Position(key))))
 		case isSearched(before.CommitLog) && isSearched(group.CommitLog) && group.CommitLog.Latest >= before.CommitLog.End:
-			findings = append(findings, CodeOutsideCommits.On(group.Name, "group %s has no members, yet its offsets were committed again, unchanged", group.Name))
+			findings = append(findings, CodeOutsideCommits.On(group.Name,
+				"group %s has no members, yet its offsets were committed again, unchanged", group.Name))
 		}
 	}
 	return findings

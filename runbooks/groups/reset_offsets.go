@@ -78,17 +78,19 @@ func (r ResetOffsets) Preflight(s *ops.Snapshot) []ops.Finding {
 // again if it is stale: after a resume, or after a guard has held the run back.
 func (r ResetOffsets) Steps() []engine.Step {
 	watch := newQuietWatch(time.Duration(r.QuietMillis)*time.Millisecond, r.scope())
-	commit := engine.Step{ID: "commit", Title: "Commit the offsets, and read them back", Scope: watch.scope, Next: func(s *ops.Snapshot, h *engine.History) engine.Decision {
-		return r.next(s, h, watch)
-	}}
+	commit := engine.Step{ID: "commit", Title: "Commit the offsets, and read them back", Scope: watch.scope,
+		Next: func(s *ops.Snapshot, h *engine.History) engine.Decision {
+			return r.next(s, h, watch)
+		}}
 	if r.QuietMillis <= 0 {
 		return []engine.Step{commit}
 	}
-	quiet := engine.Step{ID: "quiet-period", Title: "Watch for other commits for " + watch.period.String(), Scope: watch.scope, Next: func(s *ops.Snapshot, h *engine.History) engine.Decision {
-		d := r.next(s, h, watch)
-		d.Done, d.Start = d.Done || len(d.Start) > 0, nil
-		return d
-	}}
+	quiet := engine.Step{ID: "quiet-period", Title: "Watch for other commits for " + watch.period.String(),
+		Scope: watch.scope, Next: func(s *ops.Snapshot, h *engine.History) engine.Decision {
+			d := r.next(s, h, watch)
+			d.Done, d.Start = d.Done || len(d.Start) > 0, nil
+			return d
+		}}
 	return []engine.Step{quiet, commit}
 }
 
@@ -212,7 +214,8 @@ func (r ResetOffsets) Outcomes(s *ops.Snapshot, h *engine.History) []CommitOutco
 			commit = last.Action.(ops.CommitOffset)
 		}
 		now, known := commit.Found(s)
-		outcome := CommitOutcome{Group: commit.Group, TopicPartition: commit.TopicPartition, Before: commit.From, Wanted: commit.To, Found: now, OK: commit.Holds(s)}
+		outcome := CommitOutcome{Group: commit.Group, TopicPartition: commit.TopicPartition,
+			Before: commit.From, Wanted: commit.To, Found: now, OK: commit.Holds(s)}
 		switch {
 		case !known:
 			outcome.Result = "could not be read back"
@@ -268,5 +271,6 @@ func (ResetOffsets) CheckLive(context.Context, ops.Cluster, engine.Review) ([]op
 func (r ResetOffsets) Cleanup() engine.Cleanup { return engine.Cleanup{Undo: r.planUndo} }
 
 func checkCommit(change offsets.Change) error {
-	return cmp.Or(engine.Require(change.Group != "", "it names no group"), engine.Require(change.To == nil || change.To.Offset >= 0, "the new offset is negative"))
+	return cmp.Or(engine.Require(change.Group != "", "it names no group"),
+		engine.Require(change.To == nil || change.To.Offset >= 0, "the new offset is negative"))
 }

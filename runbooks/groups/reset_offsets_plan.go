@@ -44,7 +44,8 @@ func (p ResetPlanner) Plan(ctx context.Context) (PlannedReset, error) {
 		return planned, err
 	}
 	plan, s := &planned.Reset.Plan, planned.Snapshot
-	if planned.Refusals = plan.Unreadable(s); planned.Refusals != nil {
+	planned.Refusals = plan.Unreadable(s)
+	if planned.Refusals != nil {
 		return planned, nil
 	}
 	found, err := p.searchByTime(ctx, plan.Partitions())

@@ -78,7 +78,8 @@ func (l journalLine) isWhole() (whole, known bool) {
 		return l.Hook != nil, true
 	case engine.EventEnded:
 		return l.Ending != nil, true
-	case engine.EventPlan, engine.EventNotes, engine.EventIntent, engine.EventResult, engine.EventWarning, engine.EventPaused, engine.EventContinued, engine.EventStepDone:
+	case engine.EventPlan, engine.EventNotes, engine.EventIntent, engine.EventResult,
+		engine.EventWarning, engine.EventPaused, engine.EventContinued, engine.EventStepDone:
 		return true, true
 	}
 	return false, false

@@ -143,7 +143,7 @@ func (s Store) Open(id string) (*engine.Run, error) {
 	return run, nil
 }
 
-// Reload makes a run that is open ready for another sitting, and keeps hold of it.
+// Reload makes a run that is open ready for another execution, and keeps hold of it.
 func (s Store) Reload(run *engine.Run) error {
 	fresh, err := s.Read(run.Header.ID)
 	if err == nil {

@@ -44,7 +44,8 @@ func (s Store) List() ([]Summary, error) {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || !entry.IsDir() {
 			continue // not a run, or one that crashed before its first line
 		}
-		if summary.ID = entry.Name(); err != nil {
+		summary.ID = entry.Name()
+		if err != nil {
 			summary.Damage = err.Error()
 		}
 		runs = append(runs, summary)
@@ -114,7 +115,8 @@ func (s Store) isDriven(id string) bool {
 func Find(runs []Summary, id string) (Summary, error) {
 	ids := make([]string, len(runs))
 	for i, run := range runs {
-		if ids[i] = run.ID; run.ID == id {
+		ids[i] = run.ID
+		if run.ID == id {
 			return run, nil
 		}
 	}

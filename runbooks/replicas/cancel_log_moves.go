@@ -33,7 +33,8 @@ func cancelLogMovesStep(id string, moves []ops.Move) engine.Step {
 	next := func(s *ops.Snapshot, h *engine.History) engine.Decision {
 		d := engine.Decision{Start: logCancellations(s, h, moves)}
 		unread := unseenCopies(s, moves)
-		if d.Findings = unread; len(d.Start) > 0 {
+		d.Findings = unread
+		if len(d.Start) > 0 {
 			d.Findings = nil // what can be cancelled goes first
 		}
 		d.Done = len(d.Start) == 0 && !h.Blocks(unread)
@@ -57,7 +58,8 @@ func unseenCopies(s *ops.Snapshot, moves []ops.Move) []ops.Finding {
 				finding := ops.CodeTargetDown.OnPartition(move.TopicPartition, "may go on moving to %s once broker %d is back", move.DirOn(id), id)
 				findings = append(findings, finding.At(ops.Warn).WithRemedy("Its throttle stays. When it is back, run kops reassign cancel."))
 			case len(s.Broker(id).LogDirs) == 0:
-				findings = append(findings, ops.CodeUnchecked.On("disks/"+id.String(), "broker %d does not say whether it is copying %s", id, move.TopicPartition))
+				findings = append(findings, ops.CodeUnchecked.On("disks/"+id.String(),
+					"broker %d does not say whether it is copying %s", id, move.TopicPartition))
 			}
 		}
 	}

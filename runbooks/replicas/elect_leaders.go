@@ -95,7 +95,8 @@ func longestLogFirst(s *ops.Snapshot, elect ops.ElectUnclean) (ops.Move, bool) {
 		return ops.Move{}, false
 	}
 	first := []ops.BrokerID{longest}
-	reorder := ops.Move{TopicPartition: elect.TopicPartition, TopicID: topic.ID, From: partition.Replicas, To: slices.Concat(first, ops.Without(partition.Replicas, first))}
+	reorder := ops.Move{TopicPartition: elect.TopicPartition, TopicID: topic.ID, From: partition.Replicas,
+		To: slices.Concat(first, ops.Without(partition.Replicas, first))}
 	return reorder, !ops.AnyBlocks(ops.Guard(s, []ops.Action{reorder}, ops.Job{}))
 }
 

@@ -2,6 +2,7 @@ package replicas
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,47 +56,49 @@ func listedBrokers(topic *ops.Topic, key string) []ops.BrokerID {
 	return brokers
 }
 
-// RatesToReplace returns the changes by which a dry run replaced a broker's rate in order to move replicas.
-// The run would put those rates back at its end. A repair has none, as it must go ahead whatever it restores.
-func RatesToReplace(s *ops.Snapshot, taken []ops.Action) []ops.SetConfig {
-	var changes []ops.SetConfig
+// BrokersWithRates returns the brokers that a dry run copied on, and that have a rate already. The run would put
+// that rate back at its end. A repair has none, as it must go ahead whatever it restores.
+func BrokersWithRates(s *ops.Snapshot, taken []ops.Action) []*ops.Broker {
 	var moves []ops.Move
-	copies := false
+	involved := map[ops.BrokerID]bool{}
 	for _, action := range taken {
 		switch action := action.(type) {
-		case ops.SetConfig:
-			if action.From != nil && action.Resource.Type == ops.BrokerResource && ops.IsThrottleKey(action.Key) {
-				changes = append(changes, action)
-			}
 		case ops.Move:
-			moves, copies = append(moves, action), true
+			moves = append(moves, action)
 		case ops.MoveLog:
-			copies = true
+			involved[action.Broker] = true
 		}
 	}
-	if !copies || (len(moves) > 0 && ops.OnlyRepairs(s, moves)) {
-		return nil
+	if !ops.OnlyRepairs(s, moves) {
+		maps.Copy(involved, brokersOf(moves))
 	}
-	return changes
+	var brokers []*ops.Broker
+	for i := range s.Brokers {
+		if _, copies := involved[s.Brokers[i].ID]; copies && len(onlyThrottles(s.Brokers[i].Configs)) > 0 {
+			brokers = append(brokers, &s.Brokers[i])
+		}
+	}
+	return brokers
 }
 
-// RatesLeftBy finds the rates among these that another run set, and has not restored. A move between
+// RatesLeftBy finds the brokers among these whose rate another run set, and has not restored. A move between
 // directories sets no list of replicas, so only that run's journal can tell its rate from a deliberate one.
-func RatesLeftBy(other *engine.Run, changes []ops.SetConfig) []ops.Finding {
+func RatesLeftBy(other *engine.Run, brokers []*ops.Broker) []ops.Finding {
 	var findings []ops.Finding
 	h := other.History()
-	for _, before := range brokerBaselines(h) {
-		isLeft := func(change ops.SetConfig) bool {
-			value, left := h.Unreverted(before.Resource, change.Key, before.Configs.Value(change.Key))
-			return change.Resource == before.Resource && left && ops.SameValue(value, change.From)
+	for _, broker := range brokers {
+		resource := ops.OfBroker(broker.ID)
+		before, noted := baselineNote.For(resource.String()).Latest(h)
+		isLeft := func(key string) bool {
+			value, left := h.Unreverted(resource, key, before.Configs.Value(key))
+			return left && ops.SameValue(value, broker.Configs.Value(key))
 		}
-		if before.Restored || !slices.ContainsFunc(changes, isLeft) {
+		if !noted || before.Restored || !slices.ContainsFunc(ops.RateKeys, isLeft) {
 			continue
 		}
-		id := before.Resource.Broker()
-		finding := ops.CodeLeftoverThrottle.OnBroker(id, "still has the throttle of run %s, which this run would keep", other.Header.ID)
+		finding := ops.CodeLeftoverThrottle.OnBroker(broker.ID, "still has the throttle of run %s, which this run would keep", other.Header.ID)
 		findings = append(findings, finding.At(ops.Refuse).WithRemedy(fmt.Sprintf(
-			"Resume or abort that run. If it is closed, run kops reassign throttle --clear --brokers %d.", id)))
+			"Resume or abort that run. If it is closed, run kops reassign throttle --clear --brokers %d.", broker.ID)))
 	}
 	return findings
 }

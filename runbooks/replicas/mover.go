@@ -29,6 +29,7 @@ const (
 	mostHalvings  = 3
 )
 
+// MoveParts is what moving and throttling replicas reads.
 const MoveParts = ops.PartMoves | ops.PartDisks | ops.PartTopicConfigs | ops.PartBrokerConfigs
 
 // Mover carries out moves under a throttle. Every procedure that copies replicas uses it.
@@ -48,6 +49,7 @@ type Mover struct {
 	troubledSince time.Time
 }
 
+// NewMover returns a Mover that keeps the moves under these throttles.
 func NewMover(moves []ops.Move, throttles *Throttler) *Mover {
 	return &Mover{moves: moves, job: ops.NewJob(moves), throttles: throttles}
 }
@@ -56,6 +58,7 @@ func (m *Mover) step(id, title string) engine.Step {
 	return engine.Step{ID: id, Title: title, Scope: m.Scope, Next: m.Next}
 }
 
+// Scope returns what the next decision reads.
 func (m *Mover) Scope(h *engine.History) ops.Scope {
 	if m.queue == nil || h.Stopping() || len(m.taken) > 0 {
 		return ops.Scope{Parts: MoveParts, Topics: append(topicsOf(m.moves), m.throttles.topicNames(h)...)}
@@ -79,6 +82,7 @@ func topicsOf(moves []ops.Move) []string {
 	return topics
 }
 
+// Next follows the moves under way, and starts those that there is room for.
 func (m *Mover) Next(s *ops.Snapshot, h *engine.History) engine.Decision {
 	d := engine.Decision{Job: m.job}
 	if m.queue == nil {
@@ -149,7 +153,8 @@ func topicGone(move ops.Move) ops.Finding {
 func (m *Mover) follow(d *engine.Decision, s *ops.Snapshot, h *engine.History) (inDoubt bool) {
 	m.queue.active = slices.DeleteFunc(m.queue.active, func(t *transfer) bool {
 		partition := t.move.Lookup(s)
-		if t.partition = partition; !t.underWay {
+		t.partition = partition
+		if !t.underWay {
 			sent := sentNow(h, t.move)
 			t.underWay = sent != nil && sent.Outcome == ops.Applied
 		}
@@ -227,7 +232,7 @@ func (m *Mover) waitsFor(s *ops.Snapshot) []string {
 	return append(down, others...)
 }
 
-// sentNow returns this sitting's latest attempt at a move, or nil.
+// sentNow returns this execution's latest attempt at a move, or nil.
 func sentNow(h *engine.History, move ops.Move) *engine.Attempt {
 	last := h.Last(move)
 	if !h.IsRecent(last) {
@@ -261,7 +266,8 @@ func (m *Mover) watchHealth(s *ops.Snapshot, h *engine.History) []ops.Finding {
 		for _, t := range m.queue.active {
 			copying = append(copying, t.move)
 		}
-		if trouble = slices.DeleteFunc(trouble, h.Waived); ops.OnlyRepairs(s, copying) {
+		trouble = slices.DeleteFunc(trouble, h.Waived)
+		if ops.OnlyRepairs(s, copying) {
 			trouble = nil
 		}
 	}

@@ -120,7 +120,8 @@ func (p Pace) checkWrites(s *ops.Snapshot, moves []ops.Move) []ops.Finding {
 	var findings []ops.Finding
 	for _, broker := range s.Brokers {
 		if rate := max(p.hottestWindow(received[broker.ID]), p.hottestWindow(sent[broker.ID])); rate >= p.Throttle {
-			findings = append(findings, CodeThrottleOutrun.OnBroker(broker.ID, "would replicate %s of new records for moving partitions, and is throttled to %s", rate, p.Throttle))
+			findings = append(findings, CodeThrottleOutrun.OnBroker(broker.ID,
+				"would replicate %s of new records for moving partitions, and is throttled to %s", rate, p.Throttle))
 		}
 	}
 	return findings

@@ -151,6 +151,7 @@ func checkMove(move ops.Move) error {
 		engine.Require(move.LogDirs == nil || len(move.LogDirs) == len(move.To), "log_dirs needs one entry for each broker in to"))
 }
 
+// CheckReorder checks a stored move that may only change the order of the replicas.
 func CheckReorder(move ops.Move) error {
 	return cmp.Or(checkMove(move), engine.Require(move.IsReorder(), "it may only change the order of replicas"))
 }

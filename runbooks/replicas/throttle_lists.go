@@ -25,7 +25,7 @@ func (t *Throttler) claim(h *engine.History, moves []ops.Move) {
 	for _, move := range moves {
 		t.unclaimed[move.Topic] = append(t.unclaimed[move.Topic], move)
 	}
-	// An earlier sitting may have left entries on any of these.
+	// An earlier execution may have left entries on any of these.
 	for _, name := range t.topicNames(h) {
 		t.lists[name] = &topicLists{}
 	}
@@ -73,10 +73,10 @@ func (t *Throttler) holdLists(d *engine.Decision, s *ops.Snapshot, h *engine.His
 		transfers := byTopic[topic.Name]
 		t.recordClaims(d, topic)
 		*t.lists[topic.Name] = topicLists{}
-		switch settled := t.writeLists(d, h, topic, transfers); {
-		case settled && len(transfers) == 0:
+		switch asWanted := t.writeLists(d, h, topic, transfers); {
+		case asWanted && len(transfers) == 0:
 			delete(t.lists, topic.Name)
-		case settled && t.active:
+		case asWanted && t.active:
 			*t.lists[topic.Name] = topicLists{shown: listsOf(topic), covering: transfers}
 		}
 	}
@@ -133,7 +133,7 @@ func (b *baseline) owns(key, entry string) bool {
 
 // writeLists asks for the lists that cover these transfers, marks those that
 // are covered already, and reports whether the lists are as wanted.
-func (t *Throttler) writeLists(d *engine.Decision, h *engine.History, topic *ops.Topic, transfers []*transfer) (settled bool) {
+func (t *Throttler) writeLists(d *engine.Decision, h *engine.History, topic *ops.Topic, transfers []*transfer) (asWanted bool) {
 	before := t.before[ops.OfTopic(topic.Name)]
 	for _, candidate := range transfers {
 		candidate.listed = true
@@ -141,7 +141,7 @@ func (t *Throttler) writeLists(d *engine.Decision, h *engine.History, topic *ops
 	if !t.active && len(transfers) > 0 {
 		return true
 	}
-	settled = true
+	asWanted = true
 	for _, key := range ops.ReplicaKeys {
 		change := ops.SetConfig{Resource: before.Resource, Key: key, From: topic.Configs.Value(key)}
 		shown := ops.ParseReplicaList(change.From)
@@ -164,9 +164,9 @@ func (t *Throttler) writeLists(d *engine.Decision, h *engine.History, topic *ops
 		default:
 			d.Start = append(d.Start, change)
 		}
-		settled = false
+		asWanted = false
 	}
-	return settled
+	return asWanted
 }
 
 // addEntries lists as many transfers as fit, those under way first. The rest wait for room.

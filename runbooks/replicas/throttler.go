@@ -76,6 +76,7 @@ type brokerRates struct {
 	shown ops.Rate
 }
 
+// NewThrottler returns a Throttler, which loads what it needs from the history when first used.
 func NewThrottler(pace Pace) *Throttler {
 	return &Throttler{
 		pace: pace, rate: pace.Throttle, inForce: pace.Throttle, active: pace.Throttle != ops.Unlimited || pace.LogDirThrottle != 0,
@@ -164,7 +165,8 @@ func (t *Throttler) holdRates(d *engine.Decision, s *ops.Snapshot, h *engine.His
 	if !t.active {
 		return
 	}
-	if t.inForce = t.rate; halvings > 0 && !t.overruled && t.rate != ops.Unlimited {
+	t.inForce = t.rate
+	if halvings > 0 && !t.overruled && t.rate != ops.Unlimited {
 		t.inForce = max(1, t.rate>>halvings)
 		d.Findings = append(d.Findings, CodeThrottleLowered.On(t.inForce.String(), "partitions are out of sync, so the rate is now %s", t.inForce))
 	}
@@ -243,7 +245,8 @@ func (t *Throttler) setRates(d *engine.Decision, h *engine.History, broker *ops.
 			known.expected[key] = append(known.expected[key], wanted)
 		}
 		// The first throttle is new work. After it, the rate protects moves that are in flight.
-		if known.shown = 0; h.HasActed() {
+		known.shown = 0
+		if h.HasActed() {
 			d.Finish = append(d.Finish, change)
 		} else {
 			d.Start = append(d.Start, change)

@@ -11,7 +11,8 @@ import (
 
 func TestAResumeKnowsARateThatLaterWritesFailedToReplace(t *testing.T) {
 	rate := func(from, to string) engine.Event {
-		return engine.Event{Type: engine.EventIntent, Actions: ops.Actions{ops.SetConfig{Resource: ops.OfBroker(1), Key: ops.LeaderRateKey, From: &from, To: &to}}}
+		return engine.Event{Type: engine.EventIntent,
+			Actions: ops.Actions{ops.SetConfig{Resource: ops.OfBroker(1), Key: ops.LeaderRateKey, From: &from, To: &to}}}
 	}
 	// A lagging read made the second write expect the value from before the first.
 	run, err := engine.LoadRun([]engine.Event{

@@ -141,7 +141,7 @@ func (q *transfers) admit() []*transfer {
 	return q.active[before:]
 }
 
-// admitTo lets in one transfer, from the sender that has the most left for the moves that it has in hand.
+// admitTo lets in one transfer, from the sender that has the most left for the moves that it has under way.
 func (q *transfers) admitTo(receiver *brokerQueue) bool {
 	if !q.pace.admits(receiver.receiving, 0) {
 		return false
@@ -158,7 +158,8 @@ func (q *transfers) admitTo(receiver *brokerQueue) bool {
 	}
 	chosen := receiver.lanes[best]
 	q.activate(chosen.waiting[0])
-	if chosen.waiting = chosen.waiting[1:]; len(chosen.waiting) == 0 {
+	chosen.waiting = chosen.waiting[1:]
+	if len(chosen.waiting) == 0 {
 		receiver.lanes = slices.Delete(receiver.lanes, best, best+1)
 	}
 	return true

@@ -67,7 +67,8 @@ func (Configure) Kind() engine.Kind { return KindConfigure }
 func (c Configure) Brief() engine.Brief {
 	brief := engine.Brief{Title: c.Title, Scope: configScope(c.Changes)}
 	for _, topic := range slices.Sorted(maps.Keys(c.Cuts)) {
-		brief.Irreversible = append(brief.Irreversible, engine.Irreversible{Name: topic, Consequence: c.Cuts[topic].String() + "; undo restores the setting, but not the data"})
+		brief.Irreversible = append(brief.Irreversible,
+			engine.Irreversible{Name: topic, Consequence: c.Cuts[topic].String() + "; undo restores the setting, but not the data"})
 	}
 	return brief
 }

@@ -44,7 +44,7 @@ func (c Configure) Results(ctx context.Context, cluster ops.Cluster, h *engine.H
 			result.Holds, result.Detail = false, string(last.Outcome)+": "+last.Reason
 		}
 	}
-	rank := map[bool]int{true: 1}
-	slices.SortStableFunc(results, func(a, b ConfigResult) int { return rank[a.Holds] - rank[b.Holds] })
-	return results, nil
+	failed := slices.DeleteFunc(slices.Clone(results), func(r ConfigResult) bool { return r.Holds })
+	held := slices.DeleteFunc(results, func(r ConfigResult) bool { return !r.Holds })
+	return append(failed, held...), nil
 }

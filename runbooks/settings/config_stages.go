@@ -37,7 +37,8 @@ func (g Staging) stagesBefore(topic string, cut configs.Cut) int64 {
 func (g Staging) check(cuts map[string]configs.Cut) error {
 	for topic, cut := range cuts {
 		if before := g.stagesBefore(topic, cut); before >= mostStages {
-			return plans.Invalid("steps of %s take topic %s through %d stages, and the limit is %d; use a larger --step", g.StepMs.Time(), topic, before+1, mostStages)
+			return plans.Invalid("steps of %s take topic %s through %d stages, and the limit is %d; use a larger --step",
+				g.StepMs.Time(), topic, before+1, mostStages)
 		}
 	}
 	return nil
@@ -52,7 +53,8 @@ func (c Configure) checkStages(s *ops.Snapshot, pending []ops.SetConfig) []ops.F
 	for _, effect := range configs.Effects(s, pending) {
 		name := effect.Topic.Name
 		if cut, falls := c.Cuts[name]; falls && c.Staging.stagesBefore(name, cut) > 0 && cut.Time.Below(effect.Cut.Time) {
-			findings = append(findings, CodeUnpreviewedLoss.On(name, "the stages of topic %s lead down to %s, and the change ends at %s", name, cut.Time.Time(), effect.After.Time.Time()))
+			findings = append(findings, CodeUnpreviewedLoss.On(name,
+				"the stages of topic %s lead down to %s, and the change ends at %s", name, cut.Time.Time(), effect.After.Time.Time()))
 		}
 	}
 	return findings
@@ -140,7 +142,8 @@ func (g *configStage) next(s *ops.Snapshot, h *engine.History) engine.Decision {
 	d := engine.Decision{Progress: engine.Progress{Done: len(g.changes) - len(pending), Total: len(g.changes)}}
 	isDue := func(change ops.SetConfig) bool {
 		last := h.Last(change)
-		return !h.IsRecent(last) || last.Outcome != ops.Applied || !ops.SameValue(last.Action.(ops.SetConfig).To, change.To) || s.Time.Sub(last.At) >= engine.ShowDelay
+		return !h.IsRecent(last) || last.Outcome != ops.Applied ||
+			!ops.SameValue(last.Action.(ops.SetConfig).To, change.To) || s.Time.Sub(last.At) >= engine.ShowDelay
 	}
 	switch {
 	case len(pending) == 0:

@@ -18,7 +18,8 @@ const KindGrowTopic engine.Kind = "add-partitions"
 var (
 	CodeKeysMove = ops.Define("keys-move", ops.Rule{
 		Title: "Keys would change partition", Level: ops.Refuse,
-		Remedy: "A key's new records could be read before its old ones, and compaction would never remove the old. Stop the producers and let the consumers catch up first, or move to a new topic.",
+		Remedy: "A key's new records could be read before its old ones, and compaction would never remove the old. " +
+			"Stop the producers and let the consumers catch up first, or move to a new topic.",
 	})
 	CodeKeysUnknown = ops.Define("keys-unknown", ops.Rule{
 		Title: "The topic may be keyed", Level: ops.Refuse,
@@ -26,7 +27,8 @@ var (
 	})
 	CodeMayMissRecords = ops.Define("may-miss-records", ops.Rule{
 		Title: "Groups could miss the new partitions' first records", Level: ops.Warn,
-		Remedy: "With auto.offset.reset=latest, Kafka's default, a consumer skips what is written before it notices a partition, which can take 5 minutes. Set it to earliest first.",
+		Remedy: "With auto.offset.reset=latest, Kafka's default, a consumer skips what is written before it notices a partition, " +
+			"which can take 5 minutes. Set it to earliest first.",
 	})
 )
 

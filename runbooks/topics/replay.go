@@ -54,7 +54,8 @@ type Replay struct {
 func PlanReplay(ctx context.Context, cluster ops.Cluster, topic *ops.Topic, request deadletter.Request) (replay Replay, err error) {
 	reader := cluster.Live()
 	hasRecords := reader != nil
-	replay = Replay{Topic: topic.Name, TopicID: topic.ID, Filter: request.Filter, To: request.To, Rate: request.Rate, Again: request.Again, Unscanned: !hasRecords}
+	replay = Replay{Topic: topic.Name, TopicID: topic.ID, Filter: request.Filter, To: request.To,
+		Rate: request.Rate, Again: request.Again, Unscanned: !hasRecords}
 	if hasRecords {
 		replay.Plan, err = deadletter.Cut(ctx, reader, request)
 	}
@@ -120,7 +121,8 @@ func (r Replay) Brief() engine.Brief {
 		brief.Title = "Replay from " + r.Topic
 	}
 	if len(r.Batches) > 0 {
-		brief.Irreversible = []engine.Irreversible{{Name: r.Topic, Consequence: "replayed records cannot be taken back, and every group that reads " + ops.Some(r.TargetTopics()) + " gets them"}}
+		brief.Irreversible = []engine.Irreversible{{Name: r.Topic,
+			Consequence: "replayed records cannot be taken back, and every group that reads " + ops.Some(r.TargetTopics()) + " gets them"}}
 		brief.Unrehearsed = []string{"the writes themselves"}
 	}
 	return brief
@@ -134,7 +136,8 @@ func (r Replay) Preflight(s *ops.Snapshot) []ops.Finding {
 	}
 	for _, offsets := range r.Span() {
 		if _, partition := s.Partition(offsets.TopicPartition); partition != nil && partition.StartOffset > offsets.From {
-			finding := ops.CodePartitionChanged.OnPartition(offsets.TopicPartition, "now starts at offset %d, and the plan at %d", partition.StartOffset, offsets.From)
+			finding := ops.CodePartitionChanged.OnPartition(offsets.TopicPartition,
+				"now starts at offset %d, and the plan at %d", partition.StartOffset, offsets.From)
 			findings = append(findings, finding.WithRemedy("Run kops dlq replay again, to send what is left."))
 		}
 	}
@@ -160,7 +163,8 @@ func checkFit(topic *ops.Topic, target deadletter.Target) (findings []ops.Findin
 		return findings
 	}
 	if target.Keyless > 0 {
-		findings = append(findings, CodeRecordUnfit.On(name, "topic %s is compacted, and would be sent %s with no key", name, ops.Count(target.Keyless, "record")))
+		findings = append(findings, CodeRecordUnfit.On(name,
+			"topic %s is compacted, and would be sent %s with no key", name, ops.Count(target.Keyless, "record")))
 	}
 	return append(findings, CodeReplayOverwrites.On(name, "topic %s is compacted, so each replayed record becomes its key's latest value", name))
 }
@@ -210,7 +214,8 @@ func (r Replay) CheckPlan() error {
 	err := engine.CheckEach("batches", r.Batches, func(batch deadletter.Batch) error {
 		total += batch.Records
 		isStray := func(span ops.OffsetRange) bool { return span.Topic != r.Topic || span.From < 0 || span.To < span.From }
-		return engine.Require(batch.Records >= 0 && len(batch.Ranges) > 0 && !slices.ContainsFunc(batch.Ranges, isStray), "it needs a count, and ranges of offsets in topic %s", r.Topic)
+		return engine.Require(batch.Records >= 0 && len(batch.Ranges) > 0 && !slices.ContainsFunc(batch.Ranges, isStray),
+			"it needs a count, and ranges of offsets in topic %s", r.Topic)
 	})
 	return cmp.Or(err, engine.Require(r.Rate >= 0, "records_per_second is negative"),
 		engine.Require(total == r.Records, "records is %d, and the batches add up to %d", r.Records, total))

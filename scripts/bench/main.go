@@ -63,7 +63,8 @@ func run(b *bench, chosen []string) (err error) {
 	}()
 	b.dir = get(os.MkdirTemp("", "kops-bench-"))
 	defer os.RemoveAll(b.dir)
-	if output, err := exec.CommandContext(b.ctx, "go", "build", "-o", b.dir+string(filepath.Separator), "kops/cmd/kops", "kops/scripts/lab").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(b.ctx, "go", "build", "-o", b.dir+string(filepath.Separator),
+		"kops/cmd/kops", "kops/scripts/lab").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
 	ran := 0

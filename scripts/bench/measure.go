@@ -92,7 +92,8 @@ func (b *bench) createTopics(topics, partitions, megabytes int) {
 	for i := range topics {
 		name := "t" + strconv.Itoa(i)
 		b.kops("topic create --topic %s --partitions %d --execute --yes", name, partitions)
-		if entries = append(entries, fmt.Sprintf(`{"topic":%q}`, name)); megabytes > 0 {
+		entries = append(entries, fmt.Sprintf(`{"topic":%q}`, name))
+		if megabytes > 0 {
 			must(b.lab.Fill(b.ctx, name, megabytes))
 		}
 	}

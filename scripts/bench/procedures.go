@@ -107,7 +107,8 @@ func (b *bench) grow(throttle int) {
 	})
 	_, busiestBytes, _ := ourEffect.Busiest()
 	theirs, ours, limit := medians[0].seconds, medians[1].seconds, float64(busiestBytes)/float64(throttle)
-	row("Grow 6 to 7 at 15 MB/s", ops.Bytes(ourEffect.CopiedBytes), "Kafka's `--generate`, "+ops.Bytes(theirBytes), atMost(float64(ourEffect.CopiedBytes)/float64(theirBytes), 1.0/3))
+	row("Grow 6 to 7 at 15 MB/s", ops.Bytes(ourEffect.CopiedBytes), "Kafka's `--generate`, "+ops.Bytes(theirBytes),
+		atMost(float64(ourEffect.CopiedBytes)/float64(theirBytes), 1.0/3))
 	row("", duration(ours), "Kafka's three stages, "+duration(theirs), atMost(ours/theirs, 1))
 	row("", "", "busiest broker's bytes ÷ throttle, "+duration(limit), atMost(ours/limit, 1.15))
 }
@@ -127,7 +128,8 @@ func (b *bench) tinyMoves() {
 			func() sample { return then(b.kops("reassign execute --plan ours.json --yes")) },
 		)
 		heading("Empty partitions, on 4 brokers", "work", "kops", "against", "ratio")
-		row("Move "+ops.Count(copies, "partition"), duration(medians[1].seconds), "Kafka, all at once, "+duration(medians[0].seconds), atMost(medians[1].seconds/medians[0].seconds, 1.5))
+		row("Move "+ops.Count(copies, "partition"), duration(medians[1].seconds),
+			"Kafka, all at once, "+duration(medians[0].seconds), atMost(medians[1].seconds/medians[0].seconds, 1.5))
 	})
 }
 
@@ -144,7 +146,8 @@ func (b *bench) roll() {
 		})
 		rounds := strings.Count(medians[1].output, `"actions":[{"stop-node"`)
 		heading("A rolling restart of 6 brokers in 3 racks", "work", "kops", "against", "ratio")
-		row("`--parallel rack`, in "+ops.Count(rounds, "round"), duration(medians[1].seconds), "the brokers and `--settle 5s` alone, "+duration(medians[0].seconds), atMost(medians[1].seconds/medians[0].seconds, 1.1))
+		row("`--parallel rack`, in "+ops.Count(rounds, "round"), duration(medians[1].seconds),
+			"the brokers and `--settle 5s` alone, "+duration(medians[0].seconds), atMost(medians[1].seconds/medians[0].seconds, 1.1))
 	})
 }
 

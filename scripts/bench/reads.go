@@ -28,7 +28,8 @@ var readPairs = []struct {
 	{"elect-leaders --away-from 4", "topics --describe", false},
 	{"restart --brokers 1-4", "topics --describe --at-min-isr-partitions", false},
 	{"upgrade status", "features describe", false},
-	{"reset-offsets --group readers --all-topics --to-earliest --verbose", "consumer-groups --reset-offsets --group readers --all-topics --to-earliest --dry-run", false},
+	{"reset-offsets --group readers --all-topics --to-earliest --verbose",
+		"consumer-groups --reset-offsets --group readers --all-topics --to-earliest --dry-run", false},
 	{"retention show --verbose", "configs --describe --all --entity-type topics", false},
 	{"retention set --topics t* --time 3d", "configs --describe --all --entity-type topics", false},
 	{"config describe --topic t0 --all", "configs --describe --all --topic t0", false},
@@ -46,7 +47,8 @@ func (b *bench) reads() {
 			b.commitOffsets()
 			b.kops("reassign generate --drain 4 --out drain.json")
 			b.generateWithKafka("1,2,3")
-			heading(fmt.Sprintf("Reads and dry runs, %d partitions on 4 brokers", size.topics*size.partitions), "command", "text", "JSON", "Kafka's tool", "faster", "memory")
+			heading(fmt.Sprintf("Reads and dry runs, %d partitions on 4 brokers", size.topics*size.partitions),
+				"command", "text", "JSON", "Kafka's tool", "faster", "memory")
 			for _, pair := range readPairs {
 				b.compareRead(pair.kops, pair.kafka, pair.samples)
 			}

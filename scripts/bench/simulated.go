@@ -59,7 +59,8 @@ func grownCluster(partitions int, seed uint64) *ops.Snapshot {
 				replicas = append(replicas, ops.BrokerID((start+id+step)%busy+1))
 			}
 			size := int64(typicalBytes * (0.5 + random.Float64()))
-			topic.Partitions = append(topic.Partitions, ops.Partition{ID: int32(id), Leader: replicas[0], Replicas: replicas, ISR: replicas, SizeBytes: size, EndOffset: size / 1000})
+			topic.Partitions = append(topic.Partitions, ops.Partition{ID: int32(id), Leader: replicas[0],
+				Replicas: replicas, ISR: replicas, SizeBytes: size, EndOffset: size / 1000})
 			readers.Offsets[ops.TopicPartition{Topic: topic.Name, Partition: int32(id)}] = ops.Commit{Offset: size / 2000}
 		}
 		s.Topics, partitions = append(s.Topics, topic), partitions-len(topic.Partitions)

@@ -61,7 +61,8 @@ func buildSuites(ctx context.Context, dir string) (suites, error) {
 	if err != nil {
 		return all, err
 	}
-	listed, err := exec.CommandContext(ctx, "go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}", "./cmd/...", "./runbooks/...", "./plans/...", "./ops/...").Output()
+	listed, err := exec.CommandContext(ctx, "go", "list", "-f", "{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}",
+		"./cmd/...", "./runbooks/...", "./plans/...", "./ops/...").Output()
 	if err != nil {
 		return all, err
 	}

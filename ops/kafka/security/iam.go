@@ -36,7 +36,8 @@ func (s *settings) iamMechanism(module string) sasl.Mechanism {
 		profile: options.get("awsProfileName"), role: options.get("awsRoleArn"), externalID: options.secret("awsRoleExternalId"),
 		sessionName: cmp.Or(options.get("awsRoleSessionName"), iamSessionName), stsRegion: options.get("awsStsRegion"),
 		keys: aws.Credentials{
-			AccessKeyID: options.get("awsRoleAccessKeyId"), SecretAccessKey: options.secret("awsRoleSecretAccessKey"), SessionToken: options.secret("awsRoleSessionToken"),
+			AccessKeyID: options.get("awsRoleAccessKeyId"), SecretAccessKey: options.secret("awsRoleSecretAccessKey"),
+			SessionToken: options.secret("awsRoleSessionToken"),
 		},
 	}
 	options.ignore("awsDebugCreds", "awsMaxRetries", "awsMaxBackOffTimeMs", "awsAddDefaultProviders")

@@ -54,7 +54,8 @@ func splitJAAS(text string) ([]jaasToken, error) {
 	next := regexp.MustCompile(`^(?:(//.*|/\*(?s:.*?)(?:\*/|$))|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|([=;]|[^\s=;"']+))`)
 	var tokens []jaasToken
 	for {
-		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
+		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+		if text == "" {
 			return tokens, nil
 		}
 		match := next.FindStringSubmatch(text)

@@ -74,7 +74,8 @@ func (s *settings) passwordMechanism(name string) sasl.Mechanism {
 	user, password := options["username"], s.secrets.add(options["password"])
 	switch {
 	case user == "" || password == "":
-		s.failf("sasl.jaas.config needs a username and a password; if it goes on over several lines, each but the last must end in a backslash, with no space after it")
+		s.failf("sasl.jaas.config needs a username and a password; if it goes on over several lines, " +
+			"each but the last must end in a backslash, with no space after it")
 	case strings.EqualFold(options["tokenauth"], "true"):
 		s.failf("kops cannot honour tokenauth=true: it does not log in with delegation tokens")
 	}

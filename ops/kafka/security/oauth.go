@@ -31,7 +31,8 @@ const (
 
 func (s *settings) oauthMechanism() sasl.Mechanism {
 	s.only(loginHandlerKey, oauthPackage+"OAuthBearerLoginCallbackHandler", oauthPackage+"secured.OAuthBearerLoginCallbackHandler")
-	s.only("sasl.oauthbearer.jwt.retriever.class", oauthPackage+"DefaultJwtRetriever", oauthPackage+"ClientCredentialsJwtRetriever", oauthPackage+"FileJwtRetriever")
+	s.only("sasl.oauthbearer.jwt.retriever.class", oauthPackage+"DefaultJwtRetriever",
+		oauthPackage+"ClientCredentialsJwtRetriever", oauthPackage+"FileJwtRetriever")
 	// These say how a token is checked, which is the broker's work.
 	s.ignore("sasl.oauthbearer.jwks.", "sasl.oauthbearer.expected.", "sasl.oauthbearer.clock.", "sasl.oauthbearer.sub.", "sasl.oauthbearer.scope.claim.")
 	options := s.loginOptions(oauthModule)
@@ -83,7 +84,8 @@ func (s *settings) tokenEndpoint(endpoint *url.URL, options map[string]string) *
 	if own.refuseUnasked("ssl."); own.mistake != nil {
 		s.failf("sasl.jaas.config: %w", own.mistake)
 	}
-	client := &http.Client{Transport: transport, Timeout: tokenTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{Transport: transport, Timeout: tokenTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	if !strings.EqualFold(s.get("sasl.oauthbearer.header.urlencode"), "true") {
 		client.Transport = unencodedLogin{transport, grant.ClientID, grant.ClientSecret}
 	}
@@ -139,7 +141,8 @@ func expiryOf(token *oauth2.Token, now time.Time) time.Time {
 // explain leaves out the reply's body and the whole URL, which the library's errors quote.
 func (e *tokenEndpoint) explain(err error) error {
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return fmt.Errorf("the token endpoint %s refused client %s: %s", e.name, e.grant.ClientID, strings.TrimSpace(refusal.Response.Status+" "+refusal.ErrorCode))
+		return fmt.Errorf("the token endpoint %s refused client %s: %s", e.name, e.grant.ClientID,
+			strings.TrimSpace(refusal.Response.Status+" "+refusal.ErrorCode))
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("cannot reach the token endpoint %s: %w", e.name, failure.Err)

@@ -133,7 +133,8 @@ func TestTokensAreKeptRenewedEarlyAndOutlastTheirEndpoint(t *testing.T) {
 	}))
 	defer server.Close()
 	s := (&settings{secrets: &secrets{}}).with(nil)
-	endpoint := s.tokenEndpoint(httptest.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/token?key=hunter2", nil).URL, map[string]string{"clientId": "a", "clientSecret": "b"})
+	endpoint := s.tokenEndpoint(httptest.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/token?key=hunter2", nil).URL,
+		map[string]string{"clientId": "a", "clientSecret": "b"})
 	want := func(token string) {
 		t.Helper()
 		if got, err := endpoint.token(t.Context()); got != token {
@@ -151,7 +152,8 @@ func TestTokensAreKeptRenewedEarlyAndOutlastTheirEndpoint(t *testing.T) {
 	endpoint.renewAt = time.Time{}
 	want("token2")
 	endpoint.renewAt, endpoint.expiresAt = time.Time{}, time.Time{}
-	if _, err := endpoint.token(t.Context()); err == nil || !strings.Contains(err.Error(), "cannot reach the token endpoint") || strings.Contains(err.Error(), "hunter2") {
+	if _, err := endpoint.token(t.Context()); err == nil || !strings.Contains(err.Error(), "cannot reach the token endpoint") ||
+		strings.Contains(err.Error(), "hunter2") {
 		t.Error(err)
 	}
 }

@@ -143,7 +143,8 @@ func (t *TLS) verify(host string, state tls.ConnectionState) error {
 	if len(names) == 0 {
 		names = []string{leaf.Subject.CommonName}
 	}
-	return &CertificateError{fmt.Sprintf("its certificate is for %s, and not for the host name %s; connect by a name in the certificate, or have it reissued", ops.Some(names), host)}
+	return &CertificateError{fmt.Sprintf("its certificate is for %s, and not for the host name %s; connect by a name in the certificate, or have it reissued",
+		ops.Some(names), host)}
 }
 
 func (t *TLS) explain(leaf *x509.Certificate, err error) string {

@@ -43,7 +43,8 @@ func TestCertificatesAreJudgedByJavasRules(t *testing.T) {
 
 func TestCipherSuitesAreHonoured(t *testing.T) {
 	const head = "security.protocol=SSL\nssl.cipher.suites="
-	if config := mustLoad(t, head+"TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384").TLS.Config("", nil); config.MaxVersion != tls.VersionTLS12 || len(config.CipherSuites) != 1 {
+	if config := mustLoad(t, head+"TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384").TLS.Config("", nil); config.MaxVersion != tls.VersionTLS12 ||
+		len(config.CipherSuites) != 1 {
 		t.Errorf("up to version %x with %x", config.MaxVersion, config.CipherSuites)
 	}
 	err := mustLoad(t, head+"TLS_AES_256_GCM_SHA384").TLS.verify("", tls.ConnectionState{CipherSuite: tls.TLS_AES_128_GCM_SHA256})

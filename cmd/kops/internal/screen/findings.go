@@ -63,7 +63,7 @@ func groupFindings(findings []ops.Finding) [][]ops.Finding {
 			seen[finding], groups[places[key]] = true, append(groups[places[key]], finding)
 		}
 	}
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortStableFunc(groups, func(a, b []ops.Finding) int { return rank[a[0].Blocks()] - rank[b[0].Blocks()] })
-	return groups
+	blocking := slices.DeleteFunc(slices.Clone(groups), func(group []ops.Finding) bool { return !group[0].Blocks() })
+	warning := slices.DeleteFunc(groups, func(group []ops.Finding) bool { return group[0].Blocks() })
+	return append(blocking, warning...)
 }

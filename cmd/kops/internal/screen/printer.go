@@ -58,7 +58,8 @@ func New(out io.Writer, spool *Spool, program string) *Printer {
 	p := &Printer{out: out, spool: spool, program: program}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		const narrowest, usual = 40, 80
-		if p.width, _, _ = term.GetSize(int(file.Fd())); p.width < narrowest {
+		p.width, _, _ = term.GetSize(int(file.Fd()))
+		if p.width < narrowest {
 			p.width = usual
 		}
 		p.colour = os.Getenv("NO_COLOR") == ""

@@ -104,7 +104,8 @@ func (s Settings) bootstrapAddresses(profile security.Profile) ([]string, error)
 	}
 	addressFromEnvironment := s.given.BootstrapServer == "" && s.given.Context == ""
 	if addressFromEnvironment && s.given.CommandConfig != "" && profile.Bootstrap != "" && !overlap(profile.Bootstrap, addresses) {
-		return nil, plans.Invalid("%s names the cluster at %s, and the environment the one at %s; choose with --bootstrap-server or --context", path, profile.Bootstrap, named)
+		return nil, plans.Invalid("%s names the cluster at %s, and the environment the one at %s; choose with --bootstrap-server or --context", path,
+			profile.Bootstrap, named)
 	}
 	return addresses, nil
 }

@@ -11,16 +11,19 @@ import (
 	"kops/runbooks/settings"
 )
 
+// DescribedResource is a topic or a broker with its settings.
 type DescribedResource struct {
 	Resource ops.Resource    `json:"resource"`
 	Settings []configs.Value `json:"settings"`
 }
 
+// ConfigReport is what config describe prints.
 type ConfigReport struct {
 	Resources []DescribedResource `json:"resources"`
 	Findings  []ops.Finding       `json:"findings"`
 }
 
+// ShowSettings draws the settings of each resource, with the inherited ones if asked.
 func (p Page) ShowSettings(report ConfigReport, inherited bool) {
 	for described := range screen.First(p.Printer, rowsShown, "", report.Resources) {
 		p.Linef("%s", screen.Bold.Of("Settings of "+described.Resource.String()))
@@ -37,6 +40,7 @@ func (p Page) ShowSettings(report ConfigReport, inherited bool) {
 	p.Findings(report.Findings)
 }
 
+// NameResources names a few resources, and counts the rest.
 func NameResources(resources []ops.Resource) string {
 	if len(resources) == 1 {
 		return resources[0].String()

@@ -22,6 +22,7 @@ type ContextRow struct {
 	ControllerConfig    string `json:"controller_config,omitempty"`
 }
 
+// Contexts is the list of named clusters.
 type Contexts struct {
 	File     string       `json:"file"`
 	Contexts []ContextRow `json:"contexts"`

@@ -10,6 +10,7 @@ import (
 	"kops/plans/sizing"
 )
 
+// Design is a proposed topic, with the figures behind it.
 type Design struct {
 	Topic string `json:"topic"`
 	sizing.Design
@@ -18,13 +19,18 @@ type Design struct {
 
 func (p Page) showDesignInputs(d Design) {
 	p.Linef("# Topic design: %s\n", screen.Markdown(d.Topic))
-	p.Wrapf("**%s**, replication factor %d, min ISR %d, %s to start with.\n", ops.Count(d.Partitions, "partition"), d.Factor, d.MinISR, ops.Count(d.Consumers, "consumer"))
+	p.Wrapf("**%s**, replication factor %d, min ISR %d, %s to start with.\n", ops.Count(d.Partitions, "partition"),
+		d.Factor, d.MinISR, ops.Count(d.Consumers, "consumer"))
 	for _, warning := range d.Warnings {
 		p.Wrapf("> **Warning:** %s\n", warning)
 	}
 	p.Linef("| Input | Value | Source |\n|---|---|---|")
 	for _, input := range d.Inputs {
-		p.Linef("| `--%s` | %s | %s |", input.Flag, input.Value, map[bool]string{true: "**guess**", false: "given"}[input.Guessed])
+		source := "given"
+		if input.Guessed {
+			source = "**guess**"
+		}
+		p.Linef("| `--%s` | %s | %s |", input.Flag, input.Value, source)
 	}
 }
 
@@ -47,7 +53,8 @@ func (p Page) showDesignArithmetic(d sizing.Design) {
 	p.Linef("  (at the peak rate throughout, before compression)")
 
 	p.Linef("\n## Consumers\n")
-	p.Linef("- Start with %s ÷ %s × %.1f for headroom, at most %d: **%d**", peak, ops.Rate(load.ConsumerRate), sizing.ConsumerHeadroom, d.Partitions, d.Consumers)
+	p.Linef("- Start with %s ÷ %s × %.1f for headroom, at most %d: **%d**", peak,
+		ops.Rate(load.ConsumerRate), sizing.ConsumerHeadroom, d.Partitions, d.Consumers)
 	p.Linef("- `max.poll.records`: half of %s ÷ %s a record, at most %d: **%d**",
 		sizing.ShowTime(time.Duration(d.PollIntervalMs)*time.Millisecond), sizing.ShowTime(load.RecordTime), sizing.MostPollRecords, d.MaxPollRecords)
 }
@@ -67,7 +74,8 @@ func (p Page) showDesignClients(d Design) {
 	p.Linef("\n## Dead letters\n")
 	p.Wrapf("Retry a failed record %d times, waiting %s and doubling the wait. Never retry one that cannot be parsed. "+
 		"Then write it to %s, with its error and source topic in headers, and commit. Keep that topic for %s, and alert when it grows.",
-		policy.Retries, time.Duration(policy.BackoffMs)*time.Millisecond, screen.Markdown(d.Topic+"-dlt"), ops.Count(policy.RetentionMs/(24*time.Hour).Milliseconds(), "day"))
+		policy.Retries, time.Duration(policy.BackoffMs)*time.Millisecond, screen.Markdown(d.Topic+"-dlt"),
+		ops.Count(policy.RetentionMs/(24*time.Hour).Milliseconds(), "day"))
 
 	p.Linef("\n## Lag alerts\n\n| Level | Behind by | Records at the peak rate |\n|---|---|---|")
 	for _, alert := range d.Alerts {

@@ -9,6 +9,7 @@ import (
 	"kops/runbooks/replicas"
 )
 
+// Generated describes a plan that was just generated.
 type Generated struct {
 	ClusterID string `json:"cluster_id"`
 	plans.Effect
@@ -20,6 +21,7 @@ type Generated struct {
 	Plan     jsontext.Value `json:"plan"`
 }
 
+// ShowGenerated draws what the plan would change, and how to carry it out.
 func (p Page) ShowGenerated(report Generated, reassign replicas.Reassign, throttle string) {
 	if len(reassign.Moves) == 0 {
 		p.Wrapf("%s Nothing to move on %s.", screen.Tick, p.Cluster)

@@ -8,6 +8,7 @@ import (
 	"kops/ops"
 )
 
+// HealthReport is what check prints.
 type HealthReport struct {
 	ClusterID  string        `json:"cluster_id"`
 	Healthy    bool          `json:"healthy"`
@@ -18,6 +19,7 @@ type HealthReport struct {
 	Findings   []ops.Finding `json:"findings"`
 }
 
+// BrokerRow is one broker of a HealthReport.
 type BrokerRow struct {
 	ID      ops.BrokerID `json:"id"`
 	Address string       `json:"address,omitempty"`
@@ -30,6 +32,7 @@ type BrokerRow struct {
 	DiskBytes     int64 `json:"disk_bytes,omitzero"`
 }
 
+// HealthOf judges the health of a snapshot.
 func HealthOf(snapshot *ops.Snapshot) HealthReport {
 	findings := ops.Health(snapshot)
 	report := HealthReport{
@@ -49,6 +52,7 @@ func HealthOf(snapshot *ops.Snapshot) HealthReport {
 	return report
 }
 
+// BrokerState says in a word whether a broker is serving.
 func BrokerState(broker ops.Broker) string {
 	switch {
 	case broker.Unregistered:
@@ -72,13 +76,15 @@ func (p Page) ShowHealthLine(report HealthReport) {
 	p.Wrapf("%s %s: %s", mark, verdict, p.Cluster)
 }
 
+// ShowHealth draws the brokers, the findings and the verdict.
 func (p Page) ShowHealth(report HealthReport) {
 	p.ShowHealthLine(report)
 	controllers := ""
 	if quorum := report.Quorum; quorum != nil {
 		controllers = fmt.Sprintf("; %d of %s caught up", quorum.CaughtUp(), ops.Count(len(quorum.Voters), "controller"))
 	}
-	p.Linef("  %s, %s, %s%s", ops.Count(len(report.Brokers), "broker"), ops.Count(report.Topics, "topic"), ops.Count(report.Partitions, "partition"), controllers)
+	p.Linef("  %s, %s, %s%s", ops.Count(len(report.Brokers), "broker"), ops.Count(report.Topics, "topic"),
+		ops.Count(report.Partitions, "partition"), controllers)
 	p.Blank()
 
 	// Where not all brokers fit, those in trouble must be among the ones that do.
@@ -111,5 +117,6 @@ func describeDisk(row BrokerRow) string {
 	if row.DiskBytes == 0 {
 		return "unknown"
 	}
-	return fmt.Sprintf("%s %3s of %s", screen.Bar(float64(row.DiskUsedBytes)/float64(row.DiskBytes), 8), ops.Percent(row.DiskUsedBytes, row.DiskBytes), ops.Bytes(row.DiskBytes))
+	return fmt.Sprintf("%s %3s of %s", screen.Bar(float64(row.DiskUsedBytes)/float64(row.DiskBytes), 8),
+		ops.Percent(row.DiskUsedBytes, row.DiskBytes), ops.Bytes(row.DiskBytes))
 }

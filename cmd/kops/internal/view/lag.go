@@ -14,6 +14,7 @@ import (
 	"kops/plans/lag"
 )
 
+// RedrawLag draws a report in place of the last one.
 func (p Page) RedrawLag(report lag.Report, named bool) {
 	if p.IsTerminal() {
 		p.Linef("\x1b[H\x1b[2J%s", screen.Dim.Of("Ctrl-C ends the watch."))
@@ -23,6 +24,7 @@ func (p Page) RedrawLag(report lag.Report, named bool) {
 	p.ShowLag(report, named)
 }
 
+// ShowLag draws the lag of each group, and of each partition if the groups were named.
 func (p Page) ShowLag(report lag.Report, named bool) {
 	p.Wrapf("%s on %s at %s", screen.Bold.Of("Lag"), p.Cluster, plans.ShowTime(report.Time.UTC().Truncate(time.Second)))
 	p.Blank()

@@ -14,6 +14,7 @@ import (
 	"kops/runbooks/topics"
 )
 
+// Letters is a report on a dead-letter topic.
 type Letters struct {
 	Topic string `json:"topic"`
 	// Depth counts offsets, which transaction markers and aborted records take too.
@@ -24,6 +25,7 @@ type Letters struct {
 	Samples []LetterRow        `json:"samples"`
 }
 
+// LetterRow is one record of it.
 type LetterRow struct {
 	Partition   int32       `json:"partition"`
 	Offset      int64       `json:"offset"`
@@ -33,11 +35,13 @@ type LetterRow struct {
 	Headers     []HeaderRow `json:"headers"`
 }
 
+// HeaderRow is one header of a record.
 type HeaderRow struct {
 	Name  string   `json:"name"`
 	Value *Payload `json:"value"`
 }
 
+// ShowLetters draws why the records failed, and the samples.
 func (p Page) ShowLetters(letters Letters) {
 	p.Wrapf("%s on %s", screen.Bold.Of("Dead letters in "+letters.Topic), p.Cluster)
 	p.Linef("  Depth: %s in %s", ops.Count(letters.Depth, "offset"), ops.Count(len(letters.Ranges), "partition"))

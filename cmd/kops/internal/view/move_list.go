@@ -8,13 +8,15 @@ import (
 	"kops/plans"
 )
 
+// ShowVerification draws how far the cluster matches a plan of total moves.
 func (p Page) ShowVerification(v plans.Verification, total int) {
 	counts := fmt.Sprintf("%d of %s in place", v.Complete, ops.Count(total, "partition"))
 	switch v.Verdict {
 	case plans.Complete:
 		p.Wrapf("%s %s: %s.", screen.Tick, screen.Good.Of("Complete"), counts)
 	case plans.NotCleanedUp:
-		p.Wrapf("%s %s: %s, and the plan's throttles are still set. If a kops run set them, runs resume restores what was there before.", screen.Caution, screen.Notice.Of("Not cleaned up"), counts)
+		p.Wrapf("%s %s: %s, and the plan's throttles are still set. If a kops run set them, runs resume restores what was there before.",
+			screen.Caution, screen.Notice.Of("Not cleaned up"), counts)
 	case plans.InProgress:
 		p.Wrapf("%s %s: %s, %d moving, %d waiting.", screen.Caution, screen.Notice.Of("In progress"), counts, v.Moving, v.Waiting)
 	case plans.Unknown:
@@ -28,6 +30,7 @@ func (p Page) ShowVerification(v plans.Verification, total int) {
 	p.Findings(v.Findings)
 }
 
+// MoveList is what reassign list prints.
 type MoveList struct {
 	Moves []MoveRow       `json:"moves"`
 	Lock  *ops.LockHolder `json:"lock,omitzero"`
@@ -35,6 +38,7 @@ type MoveList struct {
 	Findings []ops.Finding `json:"findings,omitempty"`
 }
 
+// MoveRow is one move in progress.
 type MoveRow struct {
 	ops.TopicPartition
 	From []ops.BrokerID `json:"from"`
@@ -47,6 +51,7 @@ type MoveRow struct {
 	Throttle ops.Rate `json:"throttle,omitzero"`
 }
 
+// ShowMoveList draws the moves, and who holds the lock.
 func (p Page) ShowMoveList(list MoveList) {
 	var copied, total int64
 	for _, row := range list.Moves {

@@ -41,7 +41,11 @@ func (p Page) showMoves(reassign replicas.Reassign, effect plans.Effect, floorBy
 	if bytes == 0 {
 		return
 	}
-	p.Linef("  Busiest:   broker %s %s %s", id, map[bool]string{true: "sends", false: "receives"}[sends], ops.Bytes(bytes))
+	verb := "receives"
+	if sends {
+		verb = "sends"
+	}
+	p.Linef("  Busiest:   broker %s %s %s", id, verb, ops.Bytes(bytes))
 	if throttle := reassign.Pace.Throttle; throttle == ops.Unlimited {
 		p.Linef("  Throttle:  %s", screen.Notice.Of("none"))
 	} else {
@@ -73,7 +77,8 @@ func (p Page) showBrokerEffects(brokers []plans.BrokerEffect) {
 	}
 	table := p.NewTable(brokersShown, ">ID", "RACK", what+" BEFORE", what+" AFTER", ">REPLICAS", ">LEADERS")
 	for _, b := range mostChanged(brokers, len(screen.Fit(table, brokers))) {
-		table.Row(b.ID, OrDash(b.Rack), bar(b, b.Before), bar(b, b.After), change(b.Before.Replicas, b.After.Replicas), change(b.Before.Leaders, b.After.Leaders))
+		table.Row(b.ID, OrDash(b.Rack), bar(b, b.Before), bar(b, b.After),
+			change(b.Before.Replicas, b.After.Replicas), change(b.Before.Leaders, b.After.Leaders))
 	}
 	p.Table(table)
 }

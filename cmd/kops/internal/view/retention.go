@@ -15,6 +15,7 @@ import (
 	"kops/plans/configs"
 )
 
+// RetentionReport holds the retention of each topic.
 type RetentionReport struct {
 	AsOf     time.Time        `json:"as_of"`
 	Untimed  string           `json:"untimed,omitempty"`
@@ -24,6 +25,7 @@ type RetentionReport struct {
 
 var sourceMarks = map[ops.Source]string{ops.FromTopic: "t", ops.FromBroker: "b", ops.FromBrokerDefault: "d", ops.FromStatic: "s", ops.FromBuiltIn: "k"}
 
+// ShowStatuses draws what each topic keeps.
 func (p Page) ShowStatuses(report RetentionReport) {
 	const topicsShown = 50
 	legend := map[string]bool{}

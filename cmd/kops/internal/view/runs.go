@@ -15,6 +15,7 @@ import (
 
 const timeLayout = "2006-01-02 15:04:05"
 
+// RunList is what runs list prints.
 type RunList struct {
 	Runs []journal.Summary `json:"runs"`
 }
@@ -56,6 +57,7 @@ func describeState(run journal.Summary, runs []journal.Summary) screen.Styled {
 	return screen.Notice.Of(string(run.State))
 }
 
+// Run is one run with its journal.
 type Run struct {
 	journal.Summary
 	// Steps holds the runs of a window's steps.
@@ -74,7 +76,11 @@ func (p Page) showJournal(events []engine.Event) {
 		}
 		switch event.Type {
 		case engine.EventApproved:
-			say("%s by %s: %s", map[bool]string{false: "approved", true: "settled"}[event.Approval.FinishOnly], event.Approval.Operator, event.Approval.Command)
+			verb := "approved"
+			if event.Approval.FinishOnly {
+				verb = "half-done work finished"
+			}
+			say("%s by %s: %s", verb, event.Approval.Operator, event.Approval.Command)
 			for _, line := range describeApproval(*event.Approval, p.Verbose) {
 				say("  %s", line)
 			}

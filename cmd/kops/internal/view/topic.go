@@ -15,6 +15,7 @@ import (
 	"kops/runbooks/topics"
 )
 
+// Topic describes one topic.
 type Topic struct {
 	Topic      string         `json:"topic"`
 	Configs    ops.Configs    `json:"configs"`
@@ -35,11 +36,13 @@ type PartitionRow struct {
 	EndOffset   *int64         `json:"end_offset"`
 }
 
+// Keys summarizes a sample of record keys.
 type Keys struct {
 	keys.Sample
 	Keys []KeyRow `json:"keys"`
 }
 
+// KeyRow is one key of the sample.
 type KeyRow struct {
 	Key     *Payload `json:"key"`
 	Records int      `json:"records"`
@@ -75,6 +78,7 @@ func (p Page) excerpt(bytes []byte, width int) string {
 	return `"` + string(text[:width-3]) + `"...`
 }
 
+// KeysOf prepares a sample for output.
 func KeysOf(sample keys.Sample) *Keys {
 	shown := &Keys{Sample: sample}
 	for _, key := range sample.Keys {
@@ -83,6 +87,7 @@ func KeysOf(sample keys.Sample) *Keys {
 	return shown
 }
 
+// ShowTopic draws a topic and its keys.
 func (p Page) ShowTopic(topic Topic) {
 	const partitionsShown, barWidth = 30, 10
 	sizeOf := func(row PartitionRow) int64 { return *cmp.Or(row.SizeBytes, new(int64)) }
@@ -137,7 +142,8 @@ func (p Page) showKeys(sample keys.Sample, growing bool) {
 		p.Wrapf("  %s The keys are not known: %s.", screen.Caution, sample.Unknown)
 		return
 	}
-	p.Wrapf("  Sampled %s: %s with a key, %s.", ops.Count(sample.Records, "recent record"), humanize.Comma(int64(sample.Keyed)), ops.Count(sample.Distinct, "distinct key"))
+	p.Wrapf("  Sampled %s: %s with a key, %s.", ops.Count(sample.Records, "recent record"),
+		humanize.Comma(int64(sample.Keyed)), ops.Count(sample.Distinct, "distinct key"))
 	if sample.Misplaced > 0 {
 		p.Wrapf("  %s of the keyed records are not where the Java client would put them now: the topic has grown, or a producer has another partitioner.",
 			ops.Percent(int64(sample.Misplaced), int64(sample.Keyed)))

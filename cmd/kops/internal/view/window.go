@@ -9,6 +9,7 @@ import (
 	"kops/runbooks"
 )
 
+// WindowReport is a maintenance window with the state of its steps.
 type WindowReport struct {
 	Type      string                `json:"type"`
 	Name      string                `json:"name"`
@@ -23,6 +24,7 @@ type WindowReport struct {
 	Refused          bool  `json:"refused"`
 }
 
+// ShowWindow draws the steps of a window.
 func (p Page) ShowWindow(report WindowReport) {
 	p.Wrapf("%s on %s", screen.Bold.Of("Window: "+report.Name), p.Cluster)
 	if report.End.IsZero() {
