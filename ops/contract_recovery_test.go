@@ -87,11 +87,14 @@ func init() {
 			s.awaitPartition("copied", "with no logs", func(p *ops.Partition) bool { return p.IsOffline() && len(p.Logs) == 0 })
 			s.start(s.T, 2)
 			s.await("broker 2 up", func(snapshot *ops.Snapshot) bool { return snapshot.IsUp(2) })
-			s.ensure(rate.Inverse())
-			if snapshot, err := s.Observe(s.Context(), ops.Scope{Parts: ops.PartQuorum}); err == nil && snapshot.IsZooKeeper() {
-				s.ensure(move) // Kafka 3.0 does not go on with the copy until it is asked again
+			s.awaitPartition("copied", "in flight again", (*ops.Partition).IsInFlight)
+			if read, err := s.Observe(s.Context(), ops.Scope{Parts: ops.PartQuorum}); err == nil && read.IsZooKeeper() {
+				// Kafka 3.0 gives up on such a copy with "Offset mismatch for the future replica", and leaves it in flight.
+				s.ensure(ops.CancelLogMove{TopicPartition: first("copied"), Broker: 2, Dir: move.From})
+			} else {
+				s.ensure(rate.Inverse())
+				s.await("the copy, which outlived the restart", move.Holds)
 			}
-			s.await("the copy, which outlived the restart", move.Holds)
 			s.awaitHealth()
 		}},
 	}...)
