@@ -17,13 +17,20 @@ func SickNodes(s *ops.Snapshot, nodes []ops.Node) []ops.BrokerID {
 	}
 	var sick []ops.BrokerID
 	for _, node := range nodes {
-		broker := s.Broker(node.ID)
-		ailing := node.Broker && broker != nil && (broker.Unreachable != "" || slices.ContainsFunc(broker.LogDirs, func(dir ops.LogDir) bool { return dir.Offline }))
-		if ailing || behind[node.ID] || !s.IsServing(node) {
+		faulty := node.Broker && hasFault(s.Broker(node.ID))
+		if faulty || behind[node.ID] || !s.IsServing(node) {
 			sick = append(sick, node.ID)
 		}
 	}
 	return sick
+}
+
+// hasFault reports whether a broker does not answer, or has a log directory offline.
+func hasFault(broker *ops.Broker) bool {
+	if broker == nil {
+		return false
+	}
+	return broker.Unreachable != "" || slices.ContainsFunc(broker.LogDirs, func(dir ops.LogDir) bool { return dir.Offline })
 }
 
 // RestartOptions says how nodes are put into rounds.
@@ -39,7 +46,17 @@ type RestartOptions struct {
 func RestartOrder(s *ops.Snapshot, nodes []ops.Node, options RestartOptions) [][]ops.Node {
 	sick, active := SickNodes(s, nodes), s.ActiveController()
 	rank := func(node ops.Node) int {
-		return slices.Index([]bool{s.HasLeft(node), slices.Contains(sick, node.ID), node.Broker && node.ID != active, node.ID != active, true}, true)
+		switch {
+		case s.HasLeft(node):
+			return 0
+		case slices.Contains(sick, node.ID):
+			return 1
+		case node.ID == active:
+			return 4
+		case node.Broker:
+			return 2
+		}
+		return 3
 	}
 	nodes = slices.SortedStableFunc(slices.Values(nodes), func(a, b ops.Node) int { return cmp.Compare(rank(a), rank(b)) })
 
@@ -63,7 +80,8 @@ func RestartOrder(s *ops.Snapshot, nodes []ops.Node, options RestartOptions) [][
 		rounds = append(rounds, SafeTogether(s, group)...)
 	}
 	// The active controller's rack goes last with it.
-	if at := slices.IndexFunc(rounds, func(round []ops.Node) bool { return HasNode(round, active) }); at >= 0 && !slices.Contains(sick, active) && (at > 0 || !options.Canary) {
+	at := slices.IndexFunc(rounds, func(round []ops.Node) bool { return HasNode(round, active) })
+	if at >= 0 && !slices.Contains(sick, active) && (at > 0 || !options.Canary) {
 		last := rounds[at]
 		rounds = append(slices.Delete(rounds, at, at+1), last)
 	}

@@ -252,7 +252,9 @@ func TestABrokerThatWasDownAtItsStopAndReturnsIsStopped(t *testing.T) {
 
 func TestAnAbortWaitsForAStopThatOutlivedACrash(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
-	run := b.crashAt(b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), func(event engine.Event) bool { return event.Type == engine.EventResult && event.Step == "stop-4" })
+	run := b.crashAt(b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), func(event engine.Event) bool {
+		return event.Type == engine.EventResult && event.Step == "stop-4"
+	})
 	run.Abort()
 	b.drive(t.Context(), run, engine.Aborted)
 	if _, err := PlanUndo(t.Context(), b.Cluster, b.reopen(run), replicas.Pace{}); err == nil {

@@ -168,7 +168,8 @@ func TestRestartPreflight(t *testing.T) {
 	t.Run("waiving under-replication does not allow going below min ISR", func(t *testing.T) {
 		b := newBench(t, parseCluster(t, threeRacks))
 		b.Lag(key("orders-0"), 3)
-		if review := b.review(b.newRun(b.planRestart(splitHooks, "1", false)), engine.Waiver{Code: ops.CodeUnderReplicated}); !review.Refused || !hasCode(review.Findings, ops.CodeStopUnsafe) {
+		review := b.review(b.newRun(b.planRestart(splitHooks, "1", false)), engine.Waiver{Code: ops.CodeUnderReplicated})
+		if !review.Refused || !hasCode(review.Findings, ops.CodeStopUnsafe) {
 			t.Errorf("the review has %+v", review.Findings)
 		}
 	})
@@ -256,7 +257,7 @@ func TestASecondBrokerThatDiesPausesTheRun(t *testing.T) {
 	}
 }
 
-func TestANodeMustStayInSyncForTheWholeSettling(t *testing.T) {
+func TestANodeMustStayInSyncForTheWholeWait(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	begin := b.Now()
 	b.After(50*time.Second, func() { b.Lag(key("orders-0"), 1) })
@@ -299,7 +300,12 @@ func TestBringingANodeBackNeedsNoSnapshotOrLock(t *testing.T) {
 func TestTheGateHoldsBackNewDisruption(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	open, gated := false, engine.Approval{Gate: &ops.Hook{Name: ops.HookGate, Command: "probe"}}
-	b.engine.Hooks = withGate{b.Cluster, func(context.Context, ops.Hook) error { return map[bool]error{false: errors.New("lag is high")}[open] }}
+	b.engine.Hooks = withGate{b.Cluster, func(context.Context, ops.Hook) error {
+		if open {
+			return nil
+		}
+		return errors.New("lag is high")
+	}}
 	plan := b.planRestart(splitHooks, "1,2", false)
 	if ending, _ := b.engine.Execute(t.Context(), b.newRun(plan), gated); !hasCode(ending.Findings, engine.CodeGateClosed) {
 		t.Fatalf("a closed gate gave %+v", ending)
@@ -328,7 +334,8 @@ func TestUpgradeInTwoPhases(t *testing.T) {
 	b.wantStopped("1")
 	b.wantRefusal(finalize(), ops.CodeNodeBehind)
 	b.drive(t.Context(), b.reopen(run), engine.Done)
-	if status := plans.StatusOf(b.look()); status.Phase != plans.Rolled || !status.CanGoBack || len(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil).Rounds) > 0 {
+	status := plans.StatusOf(b.look())
+	if status.Phase != plans.Rolled || !status.CanGoBack || len(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil).Rounds) > 0 {
 		t.Fatalf("after phase 1: %+v", status)
 	}
 	if patch := b.planRoll(nodes.Upgrade{Version: "4.3.2"}, upgradeHooks, nil); len(patch.Nodes()) != 9 {
@@ -344,7 +351,8 @@ func TestUpgradeInTwoPhases(t *testing.T) {
 func TestANodeOnTheWrongReleaseFailsTheRoll(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	b.breakHook(ops.HookInstall, 1, ops.HookSucceeded)
-	if ending := b.drive(t.Context(), b.newRun(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil)), engine.Failed); !strings.Contains(ending.Reason, "came back on release 4.0") {
+	ending := b.drive(t.Context(), b.newRun(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil)), engine.Failed)
+	if !strings.Contains(ending.Reason, "came back on release 4.0") {
 		t.Errorf("the reason is %q", ending.Reason)
 	}
 	b.wantStopped("1")

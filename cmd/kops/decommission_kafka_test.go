@@ -95,7 +95,8 @@ func TestDecommissionOnKafka(t *testing.T) {
 		hook := `echo "$KOPS_NODE_ID" >>stops; until [ -e go ]; do sleep 0.05; done; labnode stop`
 		args := []string{"decommission", "--broker", "5,6", "--stop-cmd", hook, "--execute", "--yes"}
 		l.env = append(l.env, "KOPS_STATE_DIR=crashes")
-		for _, step := range []string{"hand-off-order", "hand-off-elect", "cordon", "drain", "prove-empty", "elect", "stop-5", "stop-6", "(unregister|check-again)"} {
+		steps := []string{"hand-off-order", "hand-off-elect", "cordon", "drain", "prove-empty", "elect", "stop-5", "stop-6", "(unregister|check-again)"}
+		for _, step := range steps {
 			if step == "cordon" && !testsAtLeast("4.3") {
 				continue
 			}

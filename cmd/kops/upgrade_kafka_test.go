@@ -19,7 +19,8 @@ const (
 var goAhead = []string{"--settle", "500ms", "--execute", "--yes"}
 
 func roll(version, startHook string, more ...string) []string {
-	return slices.Concat([]string{"upgrade", "roll", "--to", version, "--install-cmd", installHook, "--stop-cmd", countedStop, "--start-cmd", startHook}, goAhead, more)
+	hooks := []string{"--install-cmd", installHook, "--stop-cmd", countedStop, "--start-cmd", startHook}
+	return slices.Concat([]string{"upgrade", "roll", "--to", version}, hooks, goAhead, more)
 }
 
 // stops returns the nodes that countedStop has stopped since the last call.
@@ -36,7 +37,8 @@ func TestUpgradeOnKafka(t *testing.T) {
 
 	t.Run("a hook that exits 0 and does nothing is caught", func(t *testing.T) {
 		l := shared.in(t)
-		l.wantText(l.kops(1, slices.Concat([]string{"restart", "--restart-cmd", "true", "--stall-timeout", "2s"}, goAhead)...), "exited with 0, but broker 1 did not go down")
+		restart := slices.Concat([]string{"restart", "--restart-cmd", "true", "--stall-timeout", "2s"}, goAhead)
+		l.wantText(l.kops(1, restart...), "exited with 0, but broker 1 did not go down")
 		l.wantText(l.kops(4, "runs", "resume", "--yes"), "Was it restarted")
 		l.kops(0, "runs", "abort", "--execute", "--yes")
 	})

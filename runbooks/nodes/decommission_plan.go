@@ -73,7 +73,8 @@ func PlanDecommission(s *ops.Snapshot, d Decommission, leaving []ops.BrokerID) (
 			live = append(live, id)
 		}
 		if !broker.Down && s.CanCordon() && broker.Configs[ops.CordonKey] != "*" {
-			d.Cordons = append(d.Cordons, ops.SetConfig{Resource: ops.OfBroker(id), Key: ops.CordonKey, From: broker.Configs.Value(ops.CordonKey), To: new("*")})
+			cordon := ops.SetConfig{Resource: ops.OfBroker(id), Key: ops.CordonKey, From: broker.Configs.Value(ops.CordonKey), To: new("*")}
+			d.Cordons = append(d.Cordons, cordon)
 		}
 	}
 	if len(live) > 0 {
@@ -211,7 +212,8 @@ func (d Decommission) room(s *ops.Snapshot) []ops.Finding {
 	var findings []ops.Finding
 	for _, broker := range plans.EffectOf(s, d.Moves).Brokers {
 		if broker.After.Replicas > max(ops.ReplicaCeiling, broker.Before.Replicas) {
-			findings = append(findings, ops.CodeTooManyReplicas.OnBroker(broker.ID, "would hold %s", ops.Count(broker.After.Replicas, "replica")).At(ops.Refuse))
+			finding := ops.CodeTooManyReplicas.OnBroker(broker.ID, "would hold %s", ops.Count(broker.After.Replicas, "replica"))
+			findings = append(findings, finding.At(ops.Refuse))
 		}
 	}
 	remaining := slices.DeleteFunc(slices.Clone(s.Brokers), func(b ops.Broker) bool { return !b.CanReceive() || slices.Contains(d.Leaving(), b.ID) })
@@ -225,7 +227,8 @@ func (d Decommission) room(s *ops.Snapshot) []ops.Finding {
 			needed = max(needed, value)
 		}
 		if needed > len(remaining) && s.Topic(factor.topic) == nil {
-			findings = append(findings, CodeTooFewBrokers.On(factor.key, "%s is %d, and %s would remain", factor.key, needed, ops.Count(len(remaining), "broker")))
+			finding := CodeTooFewBrokers.On(factor.key, "%s is %d, and %s would remain", factor.key, needed, ops.Count(len(remaining), "broker"))
+			findings = append(findings, finding)
 		}
 	}
 	return findings

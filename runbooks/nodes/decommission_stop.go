@@ -36,7 +36,8 @@ func (d Decommission) retire(s *ops.Snapshot, h *engine.History, node ops.Node) 
 	switch {
 	case voter != nil && !planned:
 		finding := ops.CodeFixedVoter.OnBroker(node.ID, "has become a voter since this run was planned")
-		return engine.Decision{Findings: []ops.Finding{finding.WithRemedy("Remove it with Kafka's metadata-quorum tool and resume, or abort the run and plan again.")}}
+		finding.Remedy = "Remove it with Kafka's metadata-quorum tool and resume, or abort the run and plan again."
+		return engine.Decision{Findings: []ops.Finding{finding}}
 	case !decision.Done:
 		return decision
 	case s.Quorum == nil && !d.ZooKeeper:
@@ -130,7 +131,7 @@ func (d Decommission) onceRetired(decide func(*ops.Snapshot, *engine.History) en
 		var notes []engine.Note
 		for _, node := range d.Nodes {
 			stop := d.Hooks.Call(h, ops.HookStop, &node)
-			// A broker that returns from the stop of this very sitting is for the operator to look into.
+			// A broker that returns from a stop that this execution made is for the operator to look into.
 			seenThrough := stop.Watched && stop.Last.Step == stopStepID(node)
 			if seenThrough && s.IsUp(node.ID) {
 				return engine.Decision{Findings: []ops.Finding{ops.CodeStillRunning.OnBroker(node.ID, "is up")}}

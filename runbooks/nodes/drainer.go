@@ -37,21 +37,35 @@ type drainer struct {
 }
 
 func (r *drainer) scope(h *engine.History) ops.Scope {
-	if !r.loaded {
-		amendments := amendmentNote.All(h)
-		r.loaded, r.round = true, len(amendments)
-		if drained, noted := drainedNote.Latest(h); !noted || drained < r.round {
-			r.mover = replicas.NewMover(append([][]ops.Move{r.plan.Moves}, amendments...)[r.round], r.throttles)
-		}
-	}
 	if r.mover != nil {
 		return r.mover.Scope(h)
 	}
 	return ops.Scope{Parts: replicas.MoveParts | ops.PartQuorum}
 }
 
+// load finds the round that the run has reached, and takes up its moves unless they are done.
+func (r *drainer) load(h *engine.History) {
+	amendments := amendmentNote.All(h)
+	r.loaded, r.round = true, len(amendments)
+	if drained, noted := drainedNote.Latest(h); noted && drained >= r.round {
+		return
+	}
+	moves := r.plan.Moves
+	if r.round > 0 {
+		moves = amendments[r.round-1]
+	}
+	r.mover = replicas.NewMover(moves, r.throttles)
+}
+
 // drain is done when a look at all topics finds nothing on the brokers.
 func (r *drainer) drain(s *ops.Snapshot, h *engine.History) engine.Decision {
+	if !r.loaded {
+		r.load(h)
+		// This snapshot was not read with the mover's scope. Even a run that is stopping must look again, since throttles may be set.
+		if r.mover != nil {
+			return engine.Decision{Again: true, HalfDone: true}
+		}
+	}
 	if r.mover != nil {
 		d := r.mover.Next(s, h)
 		if d.Done {
@@ -94,7 +108,8 @@ func (r *drainer) drain(s *ops.Snapshot, h *engine.History) engine.Decision {
 	r.mover = replicas.NewMover(moves, r.throttles)
 	d := engine.Decision{Notes: []engine.Note{amendmentNote.For(strconv.Itoa(r.round)).New(moves)}, Again: true}
 	for _, move := range moves {
-		d.Findings = append(d.Findings, CodeAmended.OnPartition(move.TopicPartition, "will go from %s to %s", ops.JoinBrokers(move.From), ops.JoinBrokers(move.To)))
+		finding := CodeAmended.OnPartition(move.TopicPartition, "will go from %s to %s", ops.JoinBrokers(move.From), ops.JoinBrokers(move.To))
+		d.Findings = append(d.Findings, finding)
 	}
 	return d
 }

@@ -125,7 +125,8 @@ func (f Finalize) planUndo(ctx context.Context, live ops.Cluster, _ *engine.Hist
 		return nil, plans.Invalid("the feature levels cannot be read, so kops cannot tell whether ELR depends on the default %s", ops.MinISRKey)
 	}
 	if f.KeepMinISR != nil && s.Features[ops.ELRVersion] > 0 {
-		return nil, plans.Invalid("a finalization cannot be undone, and ELR needs the default %s that it set; kops config set changes that value", ops.MinISRKey)
+		return nil, plans.Invalid("a finalization cannot be undone, and ELR needs the default %s that it set; kops config set changes that value",
+			ops.MinISRKey)
 	}
 	return nil, nil
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"kops/ops"
 	"kops/plans"
@@ -15,9 +14,6 @@ import (
 
 // KindRestart is the kind of Restart.
 const KindRestart engine.Kind = "restart"
-
-// DefaultSettle is how long a node must stay in its ISRs before the next one goes.
-const DefaultSettle = 30 * time.Second
 
 // RestartScope is what planning and reviewing a restart or an upgrade read.
 var RestartScope = ops.Scope{Parts: ops.PartHealth | ops.PartControllers | ops.PartLock}
@@ -114,14 +110,14 @@ func (r Restart) leftovers(h *engine.History) []string {
 	return left
 }
 
-// abortSteps start the node in hand on whatever is installed, and do not wait for it.
+// abortSteps start the node that is down on whatever is installed, and do not wait for it.
 func (r Restart) abortSteps(h *engine.History) []engine.Step {
 	if !r.hasNodeDown(h) {
 		return nil
 	}
 	roller := newRoller(r)
 	roller.aborting = true
-	return []engine.Step{roller.step(engine.AbortPrefix+"start", "Start the node in hand")}
+	return []engine.Step{roller.step(engine.AbortPrefix+"start", "Start the node that is down")}
 }
 
 // Verify implements Procedure. A node that came back may have died, or been given another release, while the others had their turn.
@@ -163,7 +159,6 @@ func (r Restart) CheckPlan() error {
 		err = cmp.Or(err, checkRelease(r.Upgrade.Version))
 	}
 	return err
-
 }
 
 // CheckLive implements Procedure.
@@ -174,7 +169,6 @@ func (Restart) CheckLive(context.Context, ops.Cluster, engine.Review) ([]ops.Fin
 // Cleanup implements Procedure.
 func (r Restart) Cleanup() engine.Cleanup {
 	return engine.Cleanup{AbortSteps: r.abortSteps, Leftovers: r.leftovers, HasNodeDown: r.hasNodeDown}
-
 }
 
 func checkNode(node ops.Node) error {

@@ -17,7 +17,7 @@ var rollNote = engine.DefineNote[rollState]("roll")
 // rollState is what a rolling restart must remember, since the cluster cannot show it afterwards.
 type rollState struct {
 	Restarted []ops.BrokerID `json:"restarted,omitempty"`
-	// Round holds the nodes in hand.
+	// Round holds the nodes that are being restarted.
 	Round []ops.Node `json:"round,omitempty"`
 	// Answering holds those that answered at their own address before their stop, so that silence there means something.
 	Answering []ops.BrokerID `json:"answering,omitempty"`
@@ -75,27 +75,27 @@ func (r *roller) step(id, title string) engine.Step {
 }
 
 func (r *roller) scope(h *engine.History) ops.Scope {
-	r.state, _ = rollNote.Latest(h)
+	state, _ := rollNote.Latest(h)
 	// While a node is down, the less that is asked of the cluster, the less can fail to answer.
-	scope := ops.Scope{Topics: []string{}, Probe: r.state.Round}
+	scope := ops.Scope{Topics: []string{}, Probe: state.Round}
 	switch {
-	case r.stage == beforeStop && !r.isAnyRestarting(h):
+	case r.stage == beforeStop && !r.isAnyRestarting(h, state):
 		scope.Parts, scope.Topics = ops.PartHealth, nil
 	case r.stage == stayedInSync:
 		return r.elections.Scope(h)
 	case r.stage == back && r.plan.Upgrade != nil:
 		scope = scope.Union(ops.ReleaseScope)
-	case slices.ContainsFunc(r.state.Round, func(node ops.Node) bool { return node.Controller }):
+	case slices.ContainsFunc(state.Round, func(node ops.Node) bool { return node.Controller }):
 		scope.Parts = ops.PartQuorum
 	}
 	return scope
 }
 
 // isAnyRestarting reports whether a node has been stopped, and neither seen back nor found to need another stop.
-func (r *roller) isAnyRestarting(h *engine.History) bool {
-	return slices.ContainsFunc(r.state.Round, func(node ops.Node) bool {
+func (r *roller) isAnyRestarting(h *engine.History, state rollState) bool {
+	return slices.ContainsFunc(state.Round, func(node ops.Node) bool {
 		stop := r.stopCall(h, node).Last
-		return stop != nil && stop != r.spent[node.ID] && !r.isBack(node)
+		return stop != nil && stop != r.spent[node.ID] && !slices.Contains(state.Back, node.ID)
 	})
 }
 
@@ -118,11 +118,16 @@ func (r *roller) call(h *engine.History, name ops.HookName, node ops.Node) engin
 // next takes a nil snapshot when the cluster cannot be read.
 func (r *roller) next(s *ops.Snapshot, h *engine.History) engine.Decision {
 	before, _ := rollNote.Latest(h)
+	r.state = before
 	d := engine.Decision{Progress: engine.Progress{Done: len(r.state.Restarted), Total: len(r.plan.Nodes())}}
 	switch {
 	case s != nil && r.stage == stayedInSync:
 		r.restoreLeaders(&d, s, h)
-	case s != nil && !r.hasBegun(h) && r.choose(&d, s, h):
+	case s != nil && !r.hasBegun(h):
+		turnIsOver := r.choose(&d, s, h)
+		if !turnIsOver {
+			r.advance(&d, s, h)
+		}
 	default:
 		r.advance(&d, s, h)
 	}
@@ -145,8 +150,9 @@ func (r *roller) hasBegun(h *engine.History) bool {
 func (r *roller) choose(d *engine.Decision, s *ops.Snapshot, h *engine.History) bool {
 	var rounds [][]ops.Node
 	for _, round := range r.plan.Rounds {
-		if round = slices.DeleteFunc(slices.Clone(round), func(node ops.Node) bool { return slices.Contains(r.state.Restarted, node.ID) }); len(round) > 0 {
-			rounds = append(rounds, round)
+		remaining := slices.DeleteFunc(slices.Clone(round), func(node ops.Node) bool { return slices.Contains(r.state.Restarted, node.ID) })
+		if len(remaining) > 0 {
+			rounds = append(rounds, remaining)
 		}
 	}
 	switch {
@@ -187,8 +193,10 @@ func (r *roller) advance(d *engine.Decision, s *ops.Snapshot, h *engine.History)
 	var stopping []ops.Node
 	for _, node := range r.state.Round {
 		reached := r.advanceNode(d, s, h, node)
-		if delete(r.spent, node.ID); reached == beforeStop {
-			stopping, r.spent[node.ID] = append(stopping, node), r.stopCall(h, node).Last
+		delete(r.spent, node.ID)
+		if reached == beforeStop {
+			stopping = append(stopping, node)
+			r.spent[node.ID] = r.stopCall(h, node).Last
 		}
 		lowest = min(lowest, reached)
 		d.HalfDone = d.HalfDone || (reached == restarting && !r.isBack(node))
@@ -198,8 +206,8 @@ func (r *roller) advance(d *engine.Decision, s *ops.Snapshot, h *engine.History)
 		d.Done = !d.HalfDone && len(d.Finish) == 0 && d.Failure == ""
 	case s == nil:
 	case lowest == beforeStop && s.Asked != ops.PartHealth:
-		// The guard needs the whole cluster, which is read once no other node is in hand.
-		r.stage, d.Again = beforeStop, !r.isAnyRestarting(h)
+		// The guard needs the whole cluster, which is read once no other node is restarting.
+		r.stage, d.Again = beforeStop, !r.isAnyRestarting(h, r.state)
 	case lowest == beforeStop:
 		r.stage = beforeStop
 		r.stop(d, s, h, r.narrow(s, stopping))
@@ -262,10 +270,13 @@ func (r *roller) stop(d *engine.Decision, s *ops.Snapshot, h *engine.History, no
 // completeAll takes the hooks that the plan has among these, one after another.
 func (r *roller) completeAll(d *engine.Decision, h *engine.History, node ops.Node, names ...ops.HookName) (launch []ops.Action, done bool) {
 	for _, name := range names {
-		if c := r.call(h, name, node); !c.Next.IsManual() {
-			if launch, done = c.Complete(d, h); !done {
-				return launch, false
-			}
+		c := r.call(h, name, node)
+		if c.Next.IsManual() {
+			continue
+		}
+		launch, done = c.Complete(d, h)
+		if !done {
+			return launch, false
 		}
 	}
 	return nil, true

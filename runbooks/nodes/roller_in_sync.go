@@ -26,7 +26,8 @@ func (r *roller) awaitInSync(d *engine.Decision, s *ops.Snapshot, h *engine.Hist
 	}
 	if behind > 0 {
 		d.Progress.Doing = fmt.Sprintf("waiting for %s to catch up on %s", names, ops.Count(behind, "partition"))
-		if r.inSyncSince = (time.Time{}); r.fewestBehind < 0 || behind < r.fewestBehind {
+		r.inSyncSince = time.Time{}
+		if r.fewestBehind < 0 || behind < r.fewestBehind {
 			r.fewestBehind, d.WaitsOnPurpose = behind, true
 		}
 		return
@@ -35,7 +36,8 @@ func (r *roller) awaitInSync(d *engine.Decision, s *ops.Snapshot, h *engine.Hist
 		r.inSyncSince = s.Time
 	}
 	if left := time.Duration(r.plan.SettleSeconds*float64(time.Second)) - s.Time.Sub(r.inSyncSince); left > 0 {
-		d.Progress.Doing, d.WaitsOnPurpose, d.NextLook = fmt.Sprintf("letting %s settle for %s", names, ops.Span(left)), true, left
+		d.Progress.Doing = fmt.Sprintf("waiting for %s to stay in sync for %s", names, ops.Span(left))
+		d.WaitsOnPurpose, d.NextLook = true, left
 		return
 	}
 	round := r.state.Round
@@ -46,7 +48,8 @@ func (r *roller) awaitInSync(d *engine.Decision, s *ops.Snapshot, h *engine.Hist
 func (r *roller) restoreLeaders(d *engine.Decision, s *ops.Snapshot, h *engine.History) {
 	elected := r.elections.Next(s, h)
 	d.Start, d.Findings, d.Again = elected.Start, elected.Findings, elected.Again
-	if d.Progress.Doing = "restoring preferred leaders"; elected.Done {
+	d.Progress.Doing = "restoring preferred leaders"
+	if elected.Done {
 		r.state = rollState{Restarted: slices.Concat(r.state.Restarted, idsOf(r.state.Round)), CanaryPassed: r.state.CanaryPassed}
 		r.stage, r.inSyncSince, d.Again = beforeStop, time.Time{}, true
 	}

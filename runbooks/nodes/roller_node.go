@@ -119,9 +119,11 @@ func (r *roller) bringBack(d *engine.Decision, s *ops.Snapshot, h *engine.Histor
 	}
 	if !r.aborting {
 		launch, done := r.completeAll(d, h, node, ops.HookInstall, ops.HookProtocol)
-		if d.Finish = append(d.Finish, launch...); !done && (d.Failure != "" || d.Question != nil) {
+		d.Finish = append(d.Finish, launch...)
+		if !done && (d.Failure != "" || d.Question != nil) {
 			return stuck
-		} else if !done {
+		}
+		if !done {
 			return restarting
 		}
 	}

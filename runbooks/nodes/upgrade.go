@@ -19,7 +19,8 @@ var (
 	})
 	CodeProtocolUnpinned = ops.Define("protocol-unpinned", ops.Rule{
 		Title: "The inter-broker protocol is not pinned", Level: ops.Refuse,
-		Remedy: "New binaries would raise it at once, with no way back. Set " + ops.ProtocolKey + " to today's release in each broker's file, and run kops restart.",
+		Remedy: "New binaries would raise it at once, with no way back. " +
+			"Set " + ops.ProtocolKey + " to today's release in each broker's file, and run kops restart.",
 	})
 	CodeReleaseUnverified = ops.Define("release-unverified", ops.Rule{
 		Title: "A controller's release cannot be read from here", Level: ops.Warn,
@@ -93,7 +94,9 @@ func (u Upgrade) amend(brief *engine.Brief, nodes int) {
 	brief.Title, brief.Scope = fmt.Sprintf("Roll %s to Kafka %s", ops.Count(nodes, "node"), u.Version), UpgradeScope
 	if u.RaisesProtocol {
 		brief.Title = "Finalize the upgrade to Kafka " + u.release().String()
-		brief.Irreversible = []engine.Irreversible{{Name: u.release().String(), Consequence: "once a broker speaks this protocol, no broker can go back to an older release"}}
+		brief.Irreversible = []engine.Irreversible{{
+			Name: u.release().String(), Consequence: "once a broker speaks this protocol, no broker can go back to an older release",
+		}}
 	}
 }
 
