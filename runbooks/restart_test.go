@@ -553,3 +553,24 @@ func TestAnOpenGateClearsNoPause(t *testing.T) {
 		t.Errorf("it ended with %+v and %v; it said that it went on: %v", ending, err, continued)
 	}
 }
+
+func TestARollIsRefusedIfItCouldNotReadAControllersRelease(t *testing.T) {
+	b := newBench(t, parseCluster(t, strings.Replace(threeRacks, `"quorum"`, `"unread_controllers": {"102": "no route"}, "quorum"`, 1)))
+	plan := b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil)
+	b.wantRefusal(plan, nodes.CodeReleaseUnverified)
+	b.run(plan, engine.Waiver{Code: nodes.CodeReleaseUnverified})
+	if phase := plans.StatusOf(b.look()).Phase; phase != plans.Unclear {
+		t.Errorf("the phase is %s", phase)
+	}
+}
+
+func TestARollIsNotDoneWhileAControllersReleaseIsUnknown(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	run := b.run(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil))
+	s := b.look()
+	s.UnreadControllers = map[ops.BrokerID]string{102: "no route"}
+	findings := run.Procedure.Verify(s, run.History())
+	if len(findings) != 1 || !findings[0].Blocks() || !strings.Contains(findings[0].Remedy, "--bootstrap-controller") {
+		t.Errorf("the last look gave %+v", findings)
+	}
+}

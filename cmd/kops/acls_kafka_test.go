@@ -200,7 +200,7 @@ func TestACLsOnKafka(t *testing.T) {
 		return // there, both phases of an upgrade are restarts
 	}
 	// A roll makes the requests of a restart, so its dry run is enough to show the permissions.
-	g.exactlyEnough(t, "upgrade roll", "--to", "4.5.0", "--restart-cmd", "true", "--waive", "outage")
+	g.exactlyEnough(t, "upgrade roll", "--to", "4.5.0", "--restart-cmd", "true", "--waive", "outage", "--waive", "release-unverified")
 	release := regexp.MustCompile(`^\d+\.\d+`).FindString(underTest.Version)
 	g.exactlyEnough(t, "upgrade finalize", append(execute, "--confirm", release)...)
 	g.wantText(g.tool("features", "describe"), `metadata.version.*FinalizedVersionLevel: `+release)

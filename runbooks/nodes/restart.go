@@ -124,13 +124,13 @@ func (r Restart) abortSteps(h *engine.History) []engine.Step {
 func (r Restart) Verify(s *ops.Snapshot, _ *engine.History) []ops.Finding {
 	var findings []ops.Finding
 	for _, node := range r.Nodes() {
-		release := s.ReleaseOf(node)
+		release, broker := s.ReleaseOf(node), s.Broker(node.ID)
 		switch {
 		case !s.IsServing(node):
 			findings = append(findings, engine.CodeNotAsPlanned.On(node.ID.String(), "%s was restarted, and is not seen to serve now", node))
 		case r.Upgrade == nil:
 		case !release.IsKnown() && !node.Broker:
-			// The step that restarted it has warned of this.
+			findings = append(findings, r.Upgrade.unverified(s, node))
 		case !r.Upgrade.isReached(s, node):
 			findings = append(findings, engine.CodeNotAsPlanned.On(node.ID.String(), "%s runs release %s, not %s", node, release, r.Upgrade.release()))
 		}

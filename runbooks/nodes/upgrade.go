@@ -106,6 +106,12 @@ func (u Upgrade) check(s *ops.Snapshot) []ops.Finding {
 		return append(findings, ops.NodesBehind(s, u.release())...)
 	}
 	findings = append(findings, u.cannotJoin(s)...)
+	for _, node := range s.Nodes() {
+		// A controller that is down cannot answer yet, and the roll may be what repairs it.
+		if s.UnreadControllers[node.ID] != "" && s.IsServing(node) {
+			findings = append(findings, u.unverified(s, node))
+		}
+	}
 	for i := 0; s.IsZooKeeper() && i < len(s.Brokers); i++ {
 		if broker := &s.Brokers[i]; broker.Settings != nil && !broker.Down {
 			if _, pinned := broker.Protocol(); !pinned {
@@ -182,6 +188,14 @@ func UnverifiedControllers(s *ops.Snapshot) []ops.Finding {
 		}
 	}
 	return findings
+}
+
+// unverified keeps a roll from being called done while a controller's release is unknown.
+func (u Upgrade) unverified(s *ops.Snapshot, controller ops.Node) ops.Finding {
+	finding := CodeReleaseUnverified.On(controller.ID.String(), "the roll is done only once every node is seen to run %s, and %s",
+		u.release(), s.WhyUnread(controller))
+	return finding.At(ops.Wait).WithRemedy("Let kops ask the controllers with --bootstrap-controller and --controller-config. " +
+		"Or check their release yourself, and pass --waive release-unverified.")
 }
 
 // verify reports whether the nodes have come back on what was wanted.
