@@ -338,3 +338,13 @@ func TestHealthTellsAFrozenBrokerFromADeadOne(t *testing.T) {
 		t.Errorf("once it is dead: %+v", ops.Health(b.look()))
 	}
 }
+
+func TestHealthSaysWhatWasSeenOfABrokerThatDoesNotAnswer(t *testing.T) {
+	for probe, want := range map[ops.Probe]string{ops.Refuses: "refuses connections", ops.Silent: "is not fenced, but it timed out"} {
+		s := newBench(t, parseCluster(t, fiveBrokers)).look()
+		s.Broker(4).Unreachable, s.Probes[4] = "it timed out", probe
+		if findings := ops.Health(s); len(findings) != 1 || !strings.Contains(findings[0].Detail, want) {
+			t.Errorf("an address that %s gave %+v", probe, findings)
+		}
+	}
+}

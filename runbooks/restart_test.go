@@ -574,3 +574,12 @@ func TestARollIsNotDoneWhileAControllersReleaseIsUnknown(t *testing.T) {
 		t.Errorf("the last look gave %+v", findings)
 	}
 }
+
+func TestARestartIsNotDoneIfABrokerNoLongerAnswers(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.afterStep("roll", func() { b.CutOffNode(2) })
+	ending := b.drive(t.Context(), b.newRun(b.planRestart(splitHooks, "2,3", false)), engine.Failed)
+	if !blocks(ending.Findings, engine.CodeNotAsPlanned) || !b.look().IsUp(2) {
+		t.Errorf("it ended with %+v, and must do so before broker 2 is fenced", ending)
+	}
+}

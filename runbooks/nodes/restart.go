@@ -128,6 +128,8 @@ func (r Restart) Verify(s *ops.Snapshot, _ *engine.History) []ops.Finding {
 		switch {
 		case !s.IsServing(node):
 			findings = append(findings, engine.CodeNotAsPlanned.On(node.ID.String(), "%s was restarted, and is not seen to serve now", node))
+		case node.Broker && broker.Unreachable != "":
+			findings = append(findings, engine.CodeNotAsPlanned.OnBroker(node.ID, "was restarted, and is not fenced, but %s", broker.Unreachable))
 		case r.Upgrade == nil:
 		case !release.IsKnown() && !node.Broker:
 			findings = append(findings, r.Upgrade.unverified(s, node))
