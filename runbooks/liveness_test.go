@@ -204,7 +204,11 @@ func TestAStopHookMayRemoveTheWholeMachine(t *testing.T) {
 			halt(b)
 			return ops.HookEnd{Outcome: ops.HookSucceeded}, true
 		}
-		b.drive(t.Context(), b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), want)
+		run := b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+		b.drive(t.Context(), run, want)
+		if want == engine.Done && nodes.WasSeenToStop(run.History(), ops.Node{ID: 4}) {
+			t.Error("the run takes silence for a stop that it saw")
+		}
 	}
 }
 
@@ -346,5 +350,22 @@ func TestHealthSaysWhatWasSeenOfABrokerThatDoesNotAnswer(t *testing.T) {
 		if findings := ops.Health(s); len(findings) != 1 || !strings.Contains(findings[0].Detail, want) {
 			t.Errorf("an address that %s gave %+v", probe, findings)
 		}
+	}
+}
+
+func TestARestartSaysWhenItSawOnlySilence(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.run(b.planRestart(hooksNamed(ops.HookRestart), "1", false))
+	if b.saw(engine.EventWarning, ops.CodeStopUnconfirmed) {
+		t.Error("it doubts a stop that it saw")
+	}
+	b.Misbehave = func(ops.HookAction) (ops.HookEnd, bool) {
+		b.CutOffNode(2)
+		b.After(time.Minute, func() { b.ThawNode(2) })
+		return ops.HookEnd{Outcome: ops.HookSucceeded}, true
+	}
+	b.run(b.planRestart(hooksNamed(ops.HookRestart), "2", false))
+	if !b.saw(engine.EventWarning, ops.CodeStopUnconfirmed) {
+		t.Error("it takes silence for a stop that it saw")
 	}
 }

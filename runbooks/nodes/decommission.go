@@ -127,7 +127,7 @@ func (d Decommission) Verify(s *ops.Snapshot, h *engine.History) []ops.Finding {
 		switch {
 		case s.IsUp(node.ID):
 			findings = append(findings, ops.CodeStillRunning.OnBroker(node.ID, "is up"))
-		case s.Probes[node.ID].FindsProcess() && !s.HasExited(node) && WasSeenToStop(h, node):
+		case s.Probes[node.ID].FindsProcess() && !s.HasExited(node) && !h.Waived(ops.StopUnconfirmed(s, node)):
 			findings = append(findings, ops.StopUnconfirmed(s, node))
 		case s.Quorum.Voter(node.ID) != nil:
 			findings = append(findings, engine.CodeNotAsPlanned.OnBroker(node.ID, "is still a voter"))

@@ -18,13 +18,23 @@ func hadAnswered(h *engine.History, node ops.Node) bool {
 	return answered
 }
 
-// unseenStopNote says that a broker counts as stopped only on the operator's word.
+// unseenStopNote says that a broker counts as stopped only on the operator's word, or because it fell silent.
 var unseenStopNote = engine.DefineNote[bool]("unseen-stop")
 
-// WasSeenToStop reports whether kops saw a leaving broker stop, and did not just take the operator's word for it.
+// WasSeenToStop reports whether kops saw a leaving broker stop, and did not just go by silence or the operator's word.
 func WasSeenToStop(h *engine.History, node ops.Node) bool {
 	unseen, _ := unseenStopNote.For(node.ID.String()).Latest(h)
 	return !unseen
+}
+
+// noteStop returns the note that says whether a stop was seen, unless that is known. An exit stays seen if the machine is then removed.
+func noteStop(h *engine.History, node ops.Node, exited bool) []engine.Note {
+	key := unseenStopNote.For(node.ID.String())
+	unseen, noted := key.Latest(h)
+	if !noted || (unseen && exited) {
+		return []engine.Note{key.New(!exited)}
+	}
+	return nil
 }
 
 // retire is done when a node has stopped and is no voter.
@@ -61,7 +71,7 @@ func (d Decommission) retire(s *ops.Snapshot, h *engine.History, node ops.Node) 
 func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, stop engine.HookCall) engine.Decision {
 	decision := engine.Decision{Progress: engine.Progress{Doing: fmt.Sprintf("waiting for %s to go down", node)}}
 	if hasStopped(s, h, node, stop) {
-		decision.Done = true
+		decision.Done, decision.Notes = true, noteStop(h, node, s.HasExited(node))
 		return decision
 	}
 	// A frozen process falls silent too, once its queue of connections is full.
@@ -83,6 +93,11 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 		answers := !fenced && s.Probes[node.ID] == ops.Answers
 		if answers != hadAnswered(h, node) {
 			decision.Notes = []engine.Note{answeredNote.For(node.ID.String()).New(answers)}
+		}
+		// An exit that was seen earlier says nothing about the process that is to be stopped now.
+		key := unseenStopNote.For(node.ID.String())
+		if unseen, noted := key.Latest(h); noted && !unseen {
+			decision.Notes = append(decision.Notes, key.New(true))
 		}
 		if fenced {
 			decision.Findings = []ops.Finding{doubt.At(ops.Warn)}
@@ -107,6 +122,7 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 }
 
 // hasStopped also accepts silence from a broker that answered until its hook ran, since a hook may remove the whole machine.
+// A frozen machine is silent too, so such a stop does not count as seen.
 func hasStopped(s *ops.Snapshot, h *engine.History, node ops.Node, stop engine.HookCall) bool {
 	hookSucceeded := !stop.Next.IsManual() && stop.Ended(ops.HookSucceeded)
 	fellSilent := hadAnswered(h, node) && hookSucceeded && s.Probes[node.ID] == ops.Silent

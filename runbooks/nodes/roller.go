@@ -23,7 +23,9 @@ type rollState struct {
 	Answering []ops.BrokerID `json:"answering,omitempty"`
 	// Stalled holds those that were out of the cluster or hanging without being seen to exit, so that silence there means nothing.
 	Stalled []ops.BrokerID `json:"stalled,omitempty"`
-	// Left holds those that are proven to have gone down, and Back those that have returned since.
+	// Unseen holds those that are taken to have gone down only because they fell silent.
+	Unseen []ops.BrokerID `json:"unseen,omitempty"`
+	// Left holds those that are taken to have gone down, and Back those that have returned since.
 	Left         []ops.BrokerID `json:"left,omitempty"`
 	Back         []ops.BrokerID `json:"back,omitempty"`
 	CanaryPassed bool           `json:"canary_passed,omitzero"`
@@ -262,6 +264,7 @@ func (r *roller) stop(d *engine.Decision, s *ops.Snapshot, h *engine.History, no
 		probe := s.Probes[node.ID]
 		stalled := probe == ops.Hangs || (s.HasLeft(node) && !s.HasExited(node))
 		r.state.Left = mark(r.state.Left, node.ID, false)
+		r.state.Unseen = mark(r.state.Unseen, node.ID, false)
 		r.state.Answering = mark(r.state.Answering, node.ID, probe == ops.Answers)
 		r.state.Stalled = mark(r.state.Stalled, node.ID, stalled)
 	}

@@ -29,6 +29,10 @@ func (r *roller) advanceNode(d *engine.Decision, s *ops.Snapshot, h *engine.Hist
 		r.state.Stalled = mark(r.state.Stalled, node.ID, true)
 	}
 	left, serving := r.hasLeft(node) || r.showsLeaving(s, h, node, stop), r.showsServing(s, node)
+	refuses := s != nil && s.Probes[node.ID] == ops.Refuses
+	if refuses || !r.hasLeft(node) {
+		r.state.Unseen = mark(r.state.Unseen, node.ID, left && !refuses)
+	}
 	r.state.Left = mark(r.state.Left, node.ID, left)
 	worked, answered := stop.Answer(h)
 	switch {
@@ -57,8 +61,17 @@ func (r *roller) advanceNode(d *engine.Decision, s *ops.Snapshot, h *engine.Hist
 	if !left && !answered {
 		return r.prove(d, s, h, node, stop)
 	}
+	if slices.Contains(r.state.Unseen, node.ID) {
+		d.Findings = append(d.Findings, stopNotSeen(node))
+	}
 	r.state.Left, r.state.Back = mark(r.state.Left, node.ID, true), mark(r.state.Back, node.ID, true)
 	return back
+}
+
+// stopNotSeen only warns, since silence is all that a machine shows while it reboots.
+func stopNotSeen(node ops.Node) ops.Finding {
+	finding := ops.CodeStopUnconfirmed.On(node.ID.String(), "kops did not see %s stop: it fell silent and came back, as a frozen node would too", node)
+	return finding.At(ops.Warn).WithRemedy("Check that its process is a new one. With --boot-id-cmd, kops checks that itself.")
 }
 
 // showsServing reports whether the cluster counts the node in, and it answers if it did before.
@@ -72,7 +85,7 @@ func (r *roller) showsServing(s *ops.Snapshot, node ops.Node) bool {
 	return s.Probes[node.ID] != ops.Hangs
 }
 
-// showsLeaving reports whether this look proves that the node has gone down. The cluster also counts a frozen node out, so that is not enough.
+// showsLeaving reports whether this look lets the node count as gone down. The cluster also counts a frozen node out, so that is not enough.
 func (r *roller) showsLeaving(s *ops.Snapshot, h *engine.History, node ops.Node, stop engine.HookCall) bool {
 	// Silence is all that a rebooting machine or a closed listener shows. It will not do after a sign of freezing, or where a boot id can do better.
 	silenceWillDo := !slices.Contains(r.state.Stalled, node.ID) && r.call(h, ops.HookBootID, node).BootID() == ""
