@@ -13,7 +13,8 @@ import (
 )
 
 const fiveBrokers = `{"version": 1, "cluster_id": "test",
- "brokers": [{"id": 1, "configs": {"leader.replication.throttled.rate": "7000000"}}, {"id": 2}, {"id": 3}, {"id": 4}, {"id": 5}],
+ "brokers": [{"id": 1, "configs": {"leader.replication.throttled.rate": "7000000"}}, {"id": 2}, {"id": 3},
+             {"id": 4, "address": "kafka-4.invalid:9092"}, {"id": 5}],
  "topics": [{"name": "orders", "configs": {"min.insync.replicas": "2"}, "partitions": [
     {"id": 0, "replicas": [4, 1, 2], "size_bytes": 1000000000}, {"id": 1, "replicas": [5, 4, 3], "size_bytes": 1000000000},
     {"id": 2, "replicas": [1, 2, 3], "size_bytes": 1000000000}, {"id": 3, "replicas": [2, 3, 4], "size_bytes": 1000000000}]}]}`

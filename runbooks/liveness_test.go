@@ -369,3 +369,24 @@ func TestARestartSaysWhenItSawOnlySilence(t *testing.T) {
 		t.Error("it takes silence for a stop that it saw")
 	}
 }
+
+func TestABrokerWithNoKnownAddressGetsNoHookAndNeedsAWaiver(t *testing.T) {
+	for name, leaving := range map[string]string{"only replica lists name it": "5", "nothing names it": "9"} {
+		t.Run(name, func(t *testing.T) {
+			seed, id := parseCluster(t, fiveBrokers), ids(leaving)[0]
+			seed.ListsDownBrokers = false
+			b := newBench(t, seed)
+			b.fence(b.CutOffNode, id)
+			plan := b.planDecommission(leaving, nodes.Decommission{Hooks: stopHook})
+			b.wantRefusal(plan, ops.CodeStopUnconfirmed)
+			findings := b.review(b.newRun(plan)).Findings
+			if remedy := findings[0].Remedy; !strings.Contains(remedy, "--waive stop-unconfirmed:"+leaving) || strings.Contains(remedy, "resume") {
+				t.Errorf("the dry run gave %+v", findings)
+			}
+			run := b.run(plan, engine.Waiver{Code: ops.CodeStopUnconfirmed, Subject: leaving})
+			if b.retirements() > 0 || nodes.WasSeenToStop(run.History(), ops.Node{ID: id}) {
+				t.Errorf("the hook ran %d times, or the run claims to have seen the stop", b.retirements())
+			}
+		})
+	}
+}

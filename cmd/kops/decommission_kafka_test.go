@@ -127,6 +127,7 @@ func TestDecommissionOnKafka(t *testing.T) {
 		})
 		var waiver []string
 		if !testsAtLeast("4.0") { // no broker tells the address of a dead one before that
+			l.wantText(oneLine(l.kops(3, "decommission", "--broker", "4")), "its address is unknown", "--waive stop-unconfirmed:4")
 			waiver = []string{"--waive", "stop-unconfirmed:4"}
 		}
 		l.kops(0, decommission("4", waiver...)...)

@@ -186,6 +186,7 @@ func (d Decommission) Preflight(s *ops.Snapshot) []ops.Finding {
 		replicas.Reassign{Pace: d.Pace, Moves: d.Moves}.Preflight(handedOff),
 		d.room(s),
 		d.controllers(s),
+		d.unseeableStops(s),
 	)
 }
 

@@ -79,8 +79,10 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 		decision.Notes = []engine.Note{answeredNote.For(node.ID.String()).New(false)}
 	}
 	fenced := !s.IsUp(node.ID)
-	nothingToWatch := s.AddressOf(node) == "" && s.Probes[node.ID] == ops.Silent
 	doubt := ops.StopUnconfirmed(s, node)
+	if hasNoAddress(s, node) {
+		doubt = stopCannotBeSeen(node)
+	}
 	switch {
 	case fenced && h.Waived(doubt):
 		decision.Done, decision.Findings = true, []ops.Finding{doubt}
@@ -88,6 +90,9 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 			decision.Notes = append(decision.Notes, unseenStopNote.For(node.ID.String()).New(true))
 		}
 	case stop.IsRunning():
+	case hasNoAddress(s, node):
+		// A hook would get no host, and the id may be mistyped, or that of another cluster's broker.
+		decision.Findings = []ops.Finding{doubt}
 	case isStopDue(s, h, stop):
 		decision.Start = []ops.Action{ops.RetireNode{Hook: stop.Next}}
 		answers := !fenced && s.Probes[node.ID] == ops.Answers
@@ -110,7 +115,7 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 	case fenced && stop.Ended(ops.HookFailed):
 		doubt.Detail += "; " + stop.Failure()
 		decision.Findings = []ops.Finding{doubt.At(ops.Refuse)}
-	case fenced && (stop.DidNothing(s, h) || nothingToWatch):
+	case fenced && stop.DidNothing(s, h):
 		doubt.Detail += "; its stop hook has run"
 		decision.Findings = []ops.Finding{doubt.At(ops.Refuse)}
 	case stop.Ended(ops.HookFailed):
@@ -119,6 +124,34 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 		decision.Failure = stop.DidNothingFailure(h)
 	}
 	return decision
+}
+
+// hasNoAddress reports whether a broker is down with no address to try. Before Kafka 4.0, the cluster does not list such a broker.
+func hasNoAddress(s *ops.Snapshot, node ops.Node) bool {
+	return !s.IsUp(node.ID) && s.AddressOf(node) == "" && s.Probes[node.ID] == ops.Silent
+}
+
+// stopCannotBeSeen names only the waiver, since stopping the process would change nothing that kops can see.
+func stopCannotBeSeen(node ops.Node) ops.Finding {
+	finding := ops.CodeStopUnconfirmed.OnBroker(node.ID, "must be seen to stop, but the cluster does not list it, so its address is unknown")
+	return finding.At(ops.Refuse).WithRemedy(fmt.Sprintf("kops runs no stop hook for it. Once you know that its process is gone, pass --waive %s:%d.",
+		ops.CodeStopUnconfirmed, node.ID))
+}
+
+// unseeableStops refuses at the start a run that could end only with a waiver. It names a way to repair the partitions without one.
+func (d Decommission) unseeableStops(s *ops.Snapshot) []ops.Finding {
+	var findings []ops.Finding
+	for _, node := range d.Nodes {
+		if d.DrainOnly || !hasNoAddress(s, node) {
+			continue
+		}
+		finding := stopCannotBeSeen(node)
+		if s.Broker(node.ID) != nil {
+			finding.Remedy += " Until then, --drain-only replaces its replicas."
+		}
+		findings = append(findings, finding)
+	}
+	return findings
 }
 
 // hasStopped also accepts silence from a broker that answered until its hook ran, since a hook may remove the whole machine.

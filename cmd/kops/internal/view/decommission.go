@@ -20,8 +20,10 @@ func decommissionPreview(plan nodes.Decommission, snapshot *ops.Snapshot) Previe
 	}
 	draw := func(p Page) {
 		p.showMoves(replicas.Reassign{Pace: plan.Pace, Moves: plan.Moves}, effect, 0)
-		mayRun := func(node ops.Node) bool { return snapshot.IsUp(node.ID) || !snapshot.HasExited(node) }
-		if plan.DrainOnly || !slices.ContainsFunc(plan.Nodes, mayRun) {
+		needsStop := func(node ops.Node) bool {
+			return snapshot.IsUp(node.ID) || (!snapshot.HasExited(node) && snapshot.AddressOf(node) != "")
+		}
+		if plan.DrainOnly || !slices.ContainsFunc(plan.Nodes, needsStop) {
 			return
 		}
 		p.Linef("  Stop:      %s", cmp.Or(plan.Hooks.Commands[ops.HookStop], "by hand, when kops asks"))
