@@ -390,3 +390,35 @@ func TestABrokerWithNoKnownAddressGetsNoHookAndNeedsAWaiver(t *testing.T) {
 		})
 	}
 }
+
+func TestADeadVoterIsRestartedThoughTheMajorityIsLost(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.fence(b.StopNode, 102)
+	b.fence(b.StopNode, 103)
+	plan := b.planRestart(splitHooks, "102,103", false)
+	if review := b.review(b.newRun(plan)); review.Refused {
+		t.Fatalf("the dry run gave %+v", review.Findings)
+	}
+	b.run(plan)
+	b.wantStopped("102 103")
+}
+
+func TestAFrozenVoterIsNotTakenForDeadWhenTheMajorityIsLost(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.fence(b.FreezeNode, 102)
+	b.fence(b.StopNode, 103)
+	plan := b.planRestart(splitHooks, "102", false)
+	findings, err := plan.CheckLive(t.Context(), b.Cluster, b.review(b.newRun(plan)))
+	if err != nil || !blocks(findings, ops.CodeNoQuorum) {
+		t.Errorf("the live check gave %+v and %v", findings, err)
+	}
+	b.drive(t.Context(), b.newRun(plan), engine.Refused)
+}
+
+func TestAQuorumThatDoesNotAnswerIsRefusedWithAWayThrough(t *testing.T) {
+	s := newBench(t, parseCluster(t, threeRacks)).look()
+	s.Quorum, s.Gaps = nil, []ops.Gap{{Part: ops.PartQuorum, Reason: "no controller answers"}}
+	if findings := nodes.UnreadQuorum(s); len(findings) != 1 || !strings.Contains(findings[0].Remedy, "start the dead controllers") {
+		t.Errorf("it gave %+v", findings)
+	}
+}

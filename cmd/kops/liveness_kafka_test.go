@@ -72,6 +72,13 @@ func TestAControllerThatHasJustFailedOnKafka(t *testing.T) {
 	l.createTopic("the-quorum-still-works", 1, 1, 0)
 	l.must(l.Start(t.Context(), followers[0]))
 	run.exits(0)
+
+	// With no controller to answer, the refusal must say how to get the quorum back.
+	leader, followers := l.quorumMembers()
+	l.must(l.Kill(t.Context(), leader))
+	l.must(l.Kill(t.Context(), followers[0]))
+	restart[2] = strconv.Itoa(leader)
+	l.wantText(oneLine(l.kops(3, restart...)), "start the dead controllers yourself")
 }
 
 func TestAFrozenBrokerOnKafka(t *testing.T) {

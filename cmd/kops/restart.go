@@ -72,10 +72,10 @@ func (s *session) proposeRoll(snapshot *ops.Snapshot, plan nodes.Restart) (*prop
 // observeNodes refuses to plan without the quorum, which would leave the controllers out without a word.
 func (s *session) observeNodes(scope ops.Scope) (*ops.Snapshot, error) {
 	snapshot, err := s.observe(scope)
-	if err == nil && snapshot.Quorum == nil && snapshot.Features[ops.MetadataVersion] > 0 {
-		err = runbooks.Refusal(ops.Unchecked(snapshot, ops.PartQuorum)...)
+	if err != nil {
+		return nil, err
 	}
-	return snapshot, err
+	return snapshot, runbooks.Refusal(nodes.UnreadQuorum(snapshot)...)
 }
 
 type restartOptions struct {

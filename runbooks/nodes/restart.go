@@ -37,6 +37,19 @@ func PlanRestart(s *ops.Snapshot, r Restart, nodes []ops.Node, byRack bool) Rest
 	return r
 }
 
+// UnreadQuorum finds a KRaft quorum that cannot be read. The controllers are then not even listed, so the way through is outside kops.
+func UnreadQuorum(s *ops.Snapshot) []ops.Finding {
+	if s.Quorum != nil || s.Features[ops.MetadataVersion] == 0 {
+		return nil
+	}
+	findings := ops.Unchecked(s, ops.PartQuorum)
+	for i := range findings {
+		findings[i].Remedy = "kops cannot list the controllers until the quorum answers. If it has lost its majority, start the dead controllers yourself, " +
+			"and stop none that runs. Then wait with kops check --wait 10m, and try again."
+	}
+	return findings
+}
+
 // Nodes returns the nodes of all rounds.
 func (r Restart) Nodes() []ops.Node { return slices.Concat(r.Rounds...) }
 
@@ -46,11 +59,13 @@ func (Restart) Kind() engine.Kind { return KindRestart }
 // Brief implements Procedure.
 func (r Restart) Brief() engine.Brief {
 	brief := engine.Brief{Title: "Restart " + ops.Count(len(r.Nodes()), "node"), Scope: RestartScope, Exclusive: true}
-	if len(r.Nodes()) > 0 {
-		brief.Unrehearsed = []string{"the hooks, and how long the nodes take, which is a guess"}
-	}
 	if r.Upgrade != nil {
 		r.Upgrade.amend(&brief, len(r.Nodes()))
+	}
+	if len(r.Nodes()) > 0 {
+		// Only a probe shows that a voter has exited, so that its restart cannot cost the quorum a vote.
+		brief.Scope.Probe = r.Rounds[0]
+		brief.Unrehearsed = []string{"the hooks, and how long the nodes take, which is a guess"}
 	}
 	return brief
 }
@@ -163,9 +178,22 @@ func (r Restart) CheckPlan() error {
 	return err
 }
 
-// CheckLive implements Procedure.
-func (Restart) CheckLive(context.Context, ops.Cluster, engine.Review) ([]ops.Finding, error) {
-	return nil, nil
+// CheckLive implements Procedure. The simulator takes a dedicated controller that is behind for dead, though it may only be frozen.
+func (r Restart) CheckLive(ctx context.Context, cluster ops.Cluster, dryRun engine.Review) ([]ops.Finding, error) {
+	stops := ops.Only[ops.StopNode](dryRun.Taken)
+	if dryRun.Refused || len(stops) == 0 {
+		return nil, nil
+	}
+	first := *stops[0].Node
+	if first.Broker || first.ID != r.Rounds[0][0].ID || !slices.Contains(r.Sick, first.ID) {
+		return nil, nil
+	}
+	s, err := cluster.Observe(ctx, r.Brief().Scope)
+	if err != nil {
+		return nil, err
+	}
+	findings := ops.Guard(s, ops.Batch(stops[:1]), ops.Job{})
+	return slices.DeleteFunc(findings, func(f ops.Finding) bool { return f.Code != ops.CodeNoQuorum }), nil
 }
 
 // Cleanup implements Procedure.
