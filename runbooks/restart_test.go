@@ -583,3 +583,14 @@ func TestARestartIsNotDoneIfABrokerNoLongerAnswers(t *testing.T) {
 		t.Errorf("it ended with %+v, and must do so before broker 2 is fenced", ending)
 	}
 }
+
+func TestAFeatureIsToBeLoweredNoFurtherThanTheReleaseNeeds(t *testing.T) {
+	for version, want := range map[string]string{"4.3": "--feature share.version=1.", "4.0": "--feature share.version=0."} {
+		b := newBench(t, parseCluster(t, `{"version": 1, "features": {"metadata.version": 25, "share.version": 2},
+			"brokers": [{"id": 1, "max_metadata_version": 33}]}`))
+		findings := b.review(b.newRun(b.planRoll(nodes.Upgrade{Version: version}, upgradeHooks, nil))).Findings
+		if !slices.ContainsFunc(findings, func(f ops.Finding) bool { return strings.Contains(f.Remedy, want) }) {
+			t.Errorf("going back to %s gave %+v", version, findings)
+		}
+	}
+}

@@ -167,8 +167,8 @@ func (u Upgrade) missingFeatures(s *ops.Snapshot) []ops.Finding {
 		if u.release().Compare(floor.Release) >= 0 || floor.Release.Matches(u.release()) {
 			continue
 		}
-		remedy := fmt.Sprintf("Once no client uses the feature, lower it with kafka-features.sh downgrade --feature %s=0. Or go back no further than %s.",
-			floor.Feature, floor.Release)
+		remedy := fmt.Sprintf("Once no client uses the feature, lower it with kafka-features.sh downgrade --feature %s. Or go back no further than %s.",
+			u.highestSupported(floor.FeatureLevel), floor.Release)
 		if floor.Feature == ops.KRaftVersion {
 			remedy = fmt.Sprintf("Kafka can never lower %s. Go back no further than %s.", floor.Feature, floor.Release)
 		}
@@ -177,6 +177,14 @@ func (u Upgrade) missingFeatures(s *ops.Snapshot) []ops.Finding {
 		findings = append(findings, finding.WithRemedy(remedy))
 	}
 	return findings
+}
+
+// highestSupported lowers a feature no further than the release needs, since level 0 switches it off.
+func (u Upgrade) highestSupported(feature ops.FeatureLevel) ops.FeatureLevel {
+	for feature.Level > 0 && feature.FirstRelease().Compare(u.release()) > 0 {
+		feature.Level--
+	}
+	return feature
 }
 
 // UnverifiedControllers finds the dedicated controllers whose release is unknown. It reads ops.ReleaseScope.
