@@ -294,3 +294,21 @@ func TestAnAmendmentWaitsForARackThatIsDown(t *testing.T) {
 		t.Errorf("late-0 is on %v", b.partition("late-0").Replicas)
 	}
 }
+
+func TestAnOfflinePartitionIsNeverSaidToBeOnNoBroker(t *testing.T) {
+	if nodes.DecommissionScope.Parts&ops.PartRecovery == 0 {
+		t.Error("a decommission does not read the eligible leader replicas")
+	}
+	for want, recovery := range map[string]*ops.Recovery{"only current copy is on broker 4": {ELR: ids("4")}, "none of its replicas on 4": {}} {
+		b := newBench(t, parseCluster(t, fiveBrokers))
+		b.AddTopic("lone", nil, 1, ids("4"))
+		b.StopBroker(4)
+		s := b.look()
+		_, partition := s.Partition(key("lone-0"))
+		partition.ISR, partition.Recovery = nil, recovery
+		_, refusals, _ := nodes.PlanDecommission(s, nodes.Decommission{}, ids("4"))
+		if !slices.ContainsFunc(refusals, func(f ops.Finding) bool { return strings.Contains(f.Detail, want) }) {
+			t.Errorf("want %q, got %+v", want, refusals)
+		}
+	}
+}

@@ -161,7 +161,7 @@ func TestUncleanElectionOnKafka(t *testing.T) {
 	l.must(l.Fill(t.Context(), "orders", 1))
 	l.must(l.Stop(t.Context(), 1))
 	l.must(l.Start(t.Context(), 2))
-	l.wantText(l.kops(3, "decommission", "--broker", "1"), "orders-0 is offline, and its only current copy is on broker")
+	l.wantText(oneLine(l.kops(3, "decommission", "--broker", "1")), "orders-0 is offline, and its only current copy is on broker 1")
 	l.kops(0, "elect-leaders", "--unclean", "orders-0", "--execute", "--yes", "--confirm", "orders")
 	l.wantText(l.tool("topics", "--describe"), "Leader: 2")
 }

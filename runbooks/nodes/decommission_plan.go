@@ -13,7 +13,7 @@ import (
 )
 
 // DecommissionScope is what planning and reviewing a decommission read.
-var DecommissionScope = ops.Scope{Parts: replicas.ReassignScope.Parts | ops.PartLiveness}
+var DecommissionScope = ops.Scope{Parts: replicas.ReassignScope.Parts | ops.PartLiveness | ops.PartRecovery}
 
 // CodeTooFewBrokers refuses to leave a cluster that could not create its topics.
 var CodeTooFewBrokers = ops.Define("too-few-brokers", ops.Rule{
@@ -169,10 +169,17 @@ func (d Decommission) onlyCopies(s *ops.Snapshot) []ops.Finding {
 	var findings []ops.Finding
 	leaving := d.Leaving()
 	for topic, partition := range s.Partitions() {
-		if partition.IsOffline() && len(ops.Without(partition.Replicas, leaving)) < len(partition.Replicas) {
-			findings = append(findings, ops.CodeOffline.OnPartition(topic.Key(partition), "is offline, and its only current copy is on broker %s", ops.JoinBrokers(partition.LastInSync())).
-				WithRemedy("Start that broker to save the records. If it is lost, delete the topic, or elect another replica with kops elect-leaders --unclean."))
+		if !partition.IsOffline() || len(ops.Without(partition.Replicas, leaving)) == len(partition.Replicas) {
+			continue
 		}
+		key, remedy := topic.Key(partition), "Start that broker to save the records."
+		finding := ops.CodeOffline.OnPartition(key, "is offline, and its only current copy is on broker %s", ops.JoinBrokers(partition.LastInSync()))
+		if len(partition.LastInSync()) == 0 {
+			finding = ops.CodeOffline.OnPartition(key, "is offline, and none of its replicas on %s is known to be current", ops.JoinBrokers(partition.Replicas))
+			remedy = "Start those brokers to save the records."
+		}
+		finding.Remedy = remedy + " If they are lost, delete the topic, or elect another replica with kops elect-leaders --unclean."
+		findings = append(findings, finding)
 	}
 	return findings
 }
@@ -199,6 +206,9 @@ func (d Decommission) health(s *ops.Snapshot, repairing bool) []ops.Finding {
 		switch {
 		case finding.Topic != "" || (ofBroker && leaving):
 		case ofBroker && repairing:
+			findings = append(findings, finding.At(ops.Warn))
+		case finding.Code == ops.CodeUnchecked && strings.HasPrefix(finding.Subject, ops.PartRecovery.String()):
+			// The eligible leader replicas only make a refusal clearer, so no drain waits for them.
 			findings = append(findings, finding.At(ops.Warn))
 		default:
 			findings = append(findings, finding)
