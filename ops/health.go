@@ -78,7 +78,6 @@ func (s *Snapshot) explains(gap Gap) bool {
 	return gap.Part&partsOfEachBroker != 0 && gap.Subject != "" && broker != nil && broker.Unreachable != ""
 }
 
-
 // The remedies for a broker whose process is there, and does not serve.
 const (
 	frozenRemedy = "Its process is frozen, overloaded or still starting. Look at its log and its machine, and restart it if it does not recover."

@@ -119,8 +119,9 @@ func TestABrokerWithLogsThatKopsCannotSeeIsNeverStopped(t *testing.T) {
 		t.Errorf("logs on disk gave %+v", findings)
 	}
 	seed.Brokers[4].LogDirs = nil
-	if findings := ops.Guard(seed, []ops.Action{retire, ops.Unregister{Broker: 4}}, ops.Job{}); !hasCode(findings, ops.CodeNotEmpty) || !hasCode(findings, ops.CodeStillRunning) {
-		t.Errorf("unread disks and a running broker gave %+v", findings)
+	unread := ops.Guard(seed, []ops.Action{retire, ops.Unregister{Broker: 4}}, ops.Job{})
+	if !hasCode(unread, ops.CodeNotEmpty) || !hasCode(unread, ops.CodeStillRunning) {
+		t.Errorf("unread disks and a running broker gave %+v", unread)
 	}
 }
 
@@ -156,7 +157,7 @@ func TestDecommissionPreflight(t *testing.T) {
 		ops.CodeHiddenTopics:    fiveBrokersWith(`"hidden_topics": [{"name": "secret", "brokers": [4]}]`),
 		nodes.CodeTooFewBrokers: fiveBrokersWith(`"broker_defaults": {"default.replication.factor": "5"}`),
 		ops.CodeBrokerDown:      strings.Replace(fiveBrokers, `{"id": 5}`, `{"id": 5, "down": true}`, 1),
-		ops.CodeFewerRacks:      strings.Replace(fiveBrokers, `{"id": 4}`, `{"id": 4, "rack": "last"}`, 1),
+		ops.CodeFewerRacks:      strings.Replace(fiveBrokers, `{"id": 4,`, `{"id": 4, "rack": "last",`, 1),
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			b := newBench(t, parseCluster(t, cluster))
