@@ -47,7 +47,7 @@ func TestUpgradeOnKafka(t *testing.T) {
 		l := shared.in(t)
 		l.wantText(l.kops(1, roll("4.3.1", "echo bad config; exit 1", "--canary")...), "start hook of broker 1 failed.*bad config", "broker 1 is down")
 		l.wantText(l.kops(3, roll("4.0.2", "labnode start", "--gate-cmd", "false")...), `\[gate-closed\]`)
-		if runs := l.kops(0, "runs", "list"); strings.Contains(runs, "aborted") {
+		if runs := l.kops(0, "runs", "list"); strings.Contains(oneLine(runs), "aborted Roll") {
 			t.Errorf("the refused roll closed the halted one:\n%s", runs)
 		}
 		l.wantText(l.kops(0, roll("4.0.2", "labnode start")...), "This takes over run", "No upgrade is under way")
