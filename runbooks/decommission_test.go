@@ -13,7 +13,8 @@ import (
 )
 
 const fiveBrokers = `{"version": 1, "cluster_id": "test",
- "brokers": [{"id": 1, "configs": {"leader.replication.throttled.rate": "7000000"}}, {"id": 2}, {"id": 3}, {"id": 4}, {"id": 5}],
+ "brokers": [{"id": 1, "configs": {"leader.replication.throttled.rate": "7000000"}}, {"id": 2}, {"id": 3},
+             {"id": 4, "address": "kafka-4.invalid:9092"}, {"id": 5}],
  "topics": [{"name": "orders", "configs": {"min.insync.replicas": "2"}, "partitions": [
     {"id": 0, "replicas": [4, 1, 2], "size_bytes": 1000000000}, {"id": 1, "replicas": [5, 4, 3], "size_bytes": 1000000000},
     {"id": 2, "replicas": [1, 2, 3], "size_bytes": 1000000000}, {"id": 3, "replicas": [2, 3, 4], "size_bytes": 1000000000}]}]}`
@@ -118,8 +119,9 @@ func TestABrokerWithLogsThatKopsCannotSeeIsNeverStopped(t *testing.T) {
 		t.Errorf("logs on disk gave %+v", findings)
 	}
 	seed.Brokers[4].LogDirs = nil
-	if findings := ops.Guard(seed, []ops.Action{retire, ops.Unregister{Broker: 4}}, ops.Job{}); !hasCode(findings, ops.CodeNotEmpty) || !hasCode(findings, ops.CodeStillRunning) {
-		t.Errorf("unread disks and a running broker gave %+v", findings)
+	unread := ops.Guard(seed, []ops.Action{retire, ops.Unregister{Broker: 4}}, ops.Job{})
+	if !hasCode(unread, ops.CodeNotEmpty) || !hasCode(unread, ops.CodeStillRunning) {
+		t.Errorf("unread disks and a running broker gave %+v", unread)
 	}
 }
 
@@ -155,7 +157,7 @@ func TestDecommissionPreflight(t *testing.T) {
 		ops.CodeHiddenTopics:    fiveBrokersWith(`"hidden_topics": [{"name": "secret", "brokers": [4]}]`),
 		nodes.CodeTooFewBrokers: fiveBrokersWith(`"broker_defaults": {"default.replication.factor": "5"}`),
 		ops.CodeBrokerDown:      strings.Replace(fiveBrokers, `{"id": 5}`, `{"id": 5, "down": true}`, 1),
-		ops.CodeFewerRacks:      strings.Replace(fiveBrokers, `{"id": 4}`, `{"id": 4, "rack": "last"}`, 1),
+		ops.CodeFewerRacks:      strings.Replace(fiveBrokers, `{"id": 4,`, `{"id": 4, "rack": "last",`, 1),
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			b := newBench(t, parseCluster(t, cluster))
@@ -252,7 +254,9 @@ func TestABrokerThatWasDownAtItsStopAndReturnsIsStopped(t *testing.T) {
 
 func TestAnAbortWaitsForAStopThatOutlivedACrash(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
-	run := b.crashAt(b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), func(event engine.Event) bool { return event.Type == engine.EventResult && event.Step == "stop-4" })
+	run := b.crashAt(b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), func(event engine.Event) bool {
+		return event.Type == engine.EventResult && event.Step == "stop-4"
+	})
 	run.Abort()
 	b.drive(t.Context(), run, engine.Aborted)
 	if _, err := PlanUndo(t.Context(), b.Cluster, b.reopen(run), replicas.Pace{}); err == nil {
@@ -289,5 +293,23 @@ func TestAnAmendmentWaitsForARackThatIsDown(t *testing.T) {
 	}
 	if b.run(b.planDecommission("6", nodes.Decommission{DrainOnly: true})); !slices.Contains(b.partition("late-0").Replicas, 3) {
 		t.Errorf("late-0 is on %v", b.partition("late-0").Replicas)
+	}
+}
+
+func TestAnOfflinePartitionIsNeverSaidToBeOnNoBroker(t *testing.T) {
+	if nodes.DecommissionScope.Parts&ops.PartRecovery == 0 {
+		t.Error("a decommission does not read the eligible leader replicas")
+	}
+	for want, recovery := range map[string]*ops.Recovery{"only current copy is on broker 4": {ELR: ids("4")}, "none of its replicas on 4": {}} {
+		b := newBench(t, parseCluster(t, fiveBrokers))
+		b.AddTopic("lone", nil, 1, ids("4"))
+		b.StopBroker(4)
+		s := b.look()
+		_, partition := s.Partition(key("lone-0"))
+		partition.ISR, partition.Recovery = nil, recovery
+		_, refusals, _ := nodes.PlanDecommission(s, nodes.Decommission{}, ids("4"))
+		if !slices.ContainsFunc(refusals, func(f ops.Finding) bool { return strings.Contains(f.Detail, want) }) {
+			t.Errorf("want %q, got %+v", want, refusals)
+		}
 	}
 }

@@ -204,7 +204,11 @@ func TestAStopHookMayRemoveTheWholeMachine(t *testing.T) {
 			halt(b)
 			return ops.HookEnd{Outcome: ops.HookSucceeded}, true
 		}
-		b.drive(t.Context(), b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook})), want)
+		run := b.newRun(b.planDecommission("4", nodes.Decommission{Hooks: stopHook}))
+		b.drive(t.Context(), run, want)
+		if want == engine.Done && nodes.WasSeenToStop(run.History(), ops.Node{ID: 4}) {
+			t.Error("the run takes silence for a stop that it saw")
+		}
 	}
 }
 
@@ -336,5 +340,85 @@ func TestHealthTellsAFrozenBrokerFromADeadOne(t *testing.T) {
 	b.StopNode(4)
 	if callsItFrozen(ops.CodeBrokerDown) {
 		t.Errorf("once it is dead: %+v", ops.Health(b.look()))
+	}
+}
+
+func TestHealthSaysWhatWasSeenOfABrokerThatDoesNotAnswer(t *testing.T) {
+	for probe, want := range map[ops.Probe]string{ops.Refuses: "refuses connections", ops.Silent: "is not fenced, but it timed out"} {
+		s := newBench(t, parseCluster(t, fiveBrokers)).look()
+		s.Broker(4).Unreachable, s.Probes[4] = "it timed out", probe
+		if findings := ops.Health(s); len(findings) != 1 || !strings.Contains(findings[0].Detail, want) {
+			t.Errorf("an address that %s gave %+v", probe, findings)
+		}
+	}
+}
+
+func TestARestartSaysWhenItSawOnlySilence(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.run(b.planRestart(hooksNamed(ops.HookRestart), "1", false))
+	if b.saw(engine.EventWarning, ops.CodeStopUnconfirmed) {
+		t.Error("it doubts a stop that it saw")
+	}
+	b.Misbehave = func(ops.HookAction) (ops.HookEnd, bool) {
+		b.CutOffNode(2)
+		b.After(time.Minute, func() { b.ThawNode(2) })
+		return ops.HookEnd{Outcome: ops.HookSucceeded}, true
+	}
+	b.run(b.planRestart(hooksNamed(ops.HookRestart), "2", false))
+	if !b.saw(engine.EventWarning, ops.CodeStopUnconfirmed) {
+		t.Error("it takes silence for a stop that it saw")
+	}
+}
+
+func TestABrokerWithNoKnownAddressGetsNoHookAndNeedsAWaiver(t *testing.T) {
+	for name, leaving := range map[string]string{"only replica lists name it": "5", "nothing names it": "9"} {
+		t.Run(name, func(t *testing.T) {
+			seed, id := parseCluster(t, fiveBrokers), ids(leaving)[0]
+			seed.ListsDownBrokers = false
+			b := newBench(t, seed)
+			b.fence(b.CutOffNode, id)
+			plan := b.planDecommission(leaving, nodes.Decommission{Hooks: stopHook})
+			b.wantRefusal(plan, ops.CodeStopUnconfirmed)
+			findings := b.review(b.newRun(plan)).Findings
+			if remedy := findings[0].Remedy; !strings.Contains(remedy, "--waive stop-unconfirmed:"+leaving) || strings.Contains(remedy, "resume") {
+				t.Errorf("the dry run gave %+v", findings)
+			}
+			run := b.run(plan, engine.Waiver{Code: ops.CodeStopUnconfirmed, Subject: leaving})
+			if b.retirements() > 0 || nodes.WasSeenToStop(run.History(), ops.Node{ID: id}) {
+				t.Errorf("the hook ran %d times, or the run claims to have seen the stop", b.retirements())
+			}
+		})
+	}
+}
+
+func TestADeadVoterIsRestartedThoughTheMajorityIsLost(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.fence(b.StopNode, 102)
+	b.fence(b.StopNode, 103)
+	plan := b.planRestart(splitHooks, "102,103", false)
+	if review := b.review(b.newRun(plan)); review.Refused {
+		t.Fatalf("the dry run gave %+v", review.Findings)
+	}
+	b.run(plan)
+	b.wantStopped("102 103")
+}
+
+func TestAFrozenVoterIsNotTakenForDeadWhenTheMajorityIsLost(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.fence(b.FreezeNode, 102)
+	b.fence(b.StopNode, 103)
+	plan := b.planRestart(splitHooks, "102", false)
+	findings, err := plan.CheckLive(t.Context(), b.Cluster, b.review(b.newRun(plan)))
+	if err != nil || !blocks(findings, ops.CodeNoQuorum) {
+		t.Errorf("the live check gave %+v and %v", findings, err)
+	}
+	b.drive(t.Context(), b.newRun(plan), engine.Refused)
+}
+
+func TestAQuorumThatDoesNotAnswerIsRefusedWithAWayThrough(t *testing.T) {
+	s := newBench(t, parseCluster(t, threeRacks)).look()
+	s.Quorum, s.Gaps = nil, []ops.Gap{{Part: ops.PartQuorum, Reason: "no controller answers"}}
+	if findings := nodes.UnreadQuorum(s); len(findings) != 1 || !strings.Contains(findings[0].Remedy, "start the dead controllers") {
+		t.Errorf("it gave %+v", findings)
 	}
 }

@@ -168,7 +168,8 @@ func TestRestartPreflight(t *testing.T) {
 	t.Run("waiving under-replication does not allow going below min ISR", func(t *testing.T) {
 		b := newBench(t, parseCluster(t, threeRacks))
 		b.Lag(key("orders-0"), 3)
-		if review := b.review(b.newRun(b.planRestart(splitHooks, "1", false)), engine.Waiver{Code: ops.CodeUnderReplicated}); !review.Refused || !hasCode(review.Findings, ops.CodeStopUnsafe) {
+		review := b.review(b.newRun(b.planRestart(splitHooks, "1", false)), engine.Waiver{Code: ops.CodeUnderReplicated})
+		if !review.Refused || !hasCode(review.Findings, ops.CodeStopUnsafe) {
 			t.Errorf("the review has %+v", review.Findings)
 		}
 	})
@@ -256,7 +257,7 @@ func TestASecondBrokerThatDiesPausesTheRun(t *testing.T) {
 	}
 }
 
-func TestANodeMustStayInSyncForTheWholeSettling(t *testing.T) {
+func TestANodeMustStayInSyncForTheWholeWait(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	begin := b.Now()
 	b.After(50*time.Second, func() { b.Lag(key("orders-0"), 1) })
@@ -299,7 +300,12 @@ func TestBringingANodeBackNeedsNoSnapshotOrLock(t *testing.T) {
 func TestTheGateHoldsBackNewDisruption(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	open, gated := false, engine.Approval{Gate: &ops.Hook{Name: ops.HookGate, Command: "probe"}}
-	b.engine.Hooks = withGate{b.Cluster, func(context.Context, ops.Hook) error { return map[bool]error{false: errors.New("lag is high")}[open] }}
+	b.engine.Hooks = withGate{b.Cluster, func(context.Context, ops.Hook) error {
+		if open {
+			return nil
+		}
+		return errors.New("lag is high")
+	}}
 	plan := b.planRestart(splitHooks, "1,2", false)
 	if ending, _ := b.engine.Execute(t.Context(), b.newRun(plan), gated); !hasCode(ending.Findings, engine.CodeGateClosed) {
 		t.Fatalf("a closed gate gave %+v", ending)
@@ -328,7 +334,8 @@ func TestUpgradeInTwoPhases(t *testing.T) {
 	b.wantStopped("1")
 	b.wantRefusal(finalize(), ops.CodeNodeBehind)
 	b.drive(t.Context(), b.reopen(run), engine.Done)
-	if status := plans.StatusOf(b.look()); status.Phase != plans.Rolled || !status.CanGoBack || len(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil).Rounds) > 0 {
+	status := plans.StatusOf(b.look())
+	if status.Phase != plans.Rolled || !status.CanGoBack || len(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil).Rounds) > 0 {
 		t.Fatalf("after phase 1: %+v", status)
 	}
 	if patch := b.planRoll(nodes.Upgrade{Version: "4.3.2"}, upgradeHooks, nil); len(patch.Nodes()) != 9 {
@@ -344,7 +351,8 @@ func TestUpgradeInTwoPhases(t *testing.T) {
 func TestANodeOnTheWrongReleaseFailsTheRoll(t *testing.T) {
 	b := newBench(t, parseCluster(t, threeRacks))
 	b.breakHook(ops.HookInstall, 1, ops.HookSucceeded)
-	if ending := b.drive(t.Context(), b.newRun(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil)), engine.Failed); !strings.Contains(ending.Reason, "came back on release 4.0") {
+	ending := b.drive(t.Context(), b.newRun(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil)), engine.Failed)
+	if !strings.Contains(ending.Reason, "came back on release 4.0") {
 		t.Errorf("the reason is %q", ending.Reason)
 	}
 	b.wantStopped("1")
@@ -543,5 +551,46 @@ func TestAnOpenGateClearsNoPause(t *testing.T) {
 	continued := slices.ContainsFunc(b.events, func(event engine.Event) bool { return event.Type == engine.EventContinued })
 	if err != nil || ending.State != engine.Paused || continued {
 		t.Errorf("it ended with %+v and %v; it said that it went on: %v", ending, err, continued)
+	}
+}
+
+func TestARollIsRefusedIfItCouldNotReadAControllersRelease(t *testing.T) {
+	b := newBench(t, parseCluster(t, strings.Replace(threeRacks, `"quorum"`, `"unread_controllers": {"102": "no route"}, "quorum"`, 1)))
+	plan := b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil)
+	b.wantRefusal(plan, nodes.CodeReleaseUnverified)
+	b.run(plan, engine.Waiver{Code: nodes.CodeReleaseUnverified})
+	if phase := plans.StatusOf(b.look()).Phase; phase != plans.Unclear {
+		t.Errorf("the phase is %s", phase)
+	}
+}
+
+func TestARollIsNotDoneWhileAControllersReleaseIsUnknown(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	run := b.run(b.planRoll(nodes.Upgrade{Version: "4.3"}, upgradeHooks, nil))
+	s := b.look()
+	s.UnreadControllers = map[ops.BrokerID]string{102: "no route"}
+	findings := run.Procedure.Verify(s, run.History())
+	if len(findings) != 1 || !findings[0].Blocks() || !strings.Contains(findings[0].Remedy, "--bootstrap-controller") {
+		t.Errorf("the last look gave %+v", findings)
+	}
+}
+
+func TestARestartIsNotDoneIfABrokerNoLongerAnswers(t *testing.T) {
+	b := newBench(t, parseCluster(t, threeRacks))
+	b.afterStep("roll", func() { b.CutOffNode(2) })
+	ending := b.drive(t.Context(), b.newRun(b.planRestart(splitHooks, "2,3", false)), engine.Failed)
+	if !blocks(ending.Findings, engine.CodeNotAsPlanned) || !b.look().IsUp(2) {
+		t.Errorf("it ended with %+v, and must do so before broker 2 is fenced", ending)
+	}
+}
+
+func TestAFeatureIsToBeLoweredNoFurtherThanTheReleaseNeeds(t *testing.T) {
+	for version, want := range map[string]string{"4.3": "--feature share.version=1.", "4.0": "--feature share.version=0."} {
+		b := newBench(t, parseCluster(t, `{"version": 1, "features": {"metadata.version": 25, "share.version": 2},
+			"brokers": [{"id": 1, "max_metadata_version": 33}]}`))
+		findings := b.review(b.newRun(b.planRoll(nodes.Upgrade{Version: version}, upgradeHooks, nil))).Findings
+		if !slices.ContainsFunc(findings, func(f ops.Finding) bool { return strings.Contains(f.Remedy, want) }) {
+			t.Errorf("going back to %s gave %+v", version, findings)
+		}
 	}
 }

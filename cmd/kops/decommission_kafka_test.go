@@ -95,7 +95,8 @@ func TestDecommissionOnKafka(t *testing.T) {
 		hook := `echo "$KOPS_NODE_ID" >>stops; until [ -e go ]; do sleep 0.05; done; labnode stop`
 		args := []string{"decommission", "--broker", "5,6", "--stop-cmd", hook, "--execute", "--yes"}
 		l.env = append(l.env, "KOPS_STATE_DIR=crashes")
-		for _, step := range []string{"hand-off-order", "hand-off-elect", "cordon", "drain", "prove-empty", "elect", "stop-5", "stop-6", "(unregister|check-again)"} {
+		steps := []string{"hand-off-order", "hand-off-elect", "cordon", "drain", "prove-empty", "elect", "stop-5", "stop-6", "(unregister|check-again)"}
+		for _, step := range steps {
 			if step == "cordon" && !testsAtLeast("4.3") {
 				continue
 			}
@@ -126,6 +127,7 @@ func TestDecommissionOnKafka(t *testing.T) {
 		})
 		var waiver []string
 		if !testsAtLeast("4.0") { // no broker tells the address of a dead one before that
+			l.wantText(oneLine(l.kops(3, "decommission", "--broker", "4")), "its address is unknown", "--waive stop-unconfirmed:4")
 			waiver = []string{"--waive", "stop-unconfirmed:4"}
 		}
 		l.kops(0, decommission("4", waiver...)...)
@@ -159,7 +161,7 @@ func TestUncleanElectionOnKafka(t *testing.T) {
 	l.must(l.Fill(t.Context(), "orders", 1))
 	l.must(l.Stop(t.Context(), 1))
 	l.must(l.Start(t.Context(), 2))
-	l.wantText(l.kops(3, "decommission", "--broker", "1"), "orders-0 is offline, and its only current copy is on broker")
+	l.wantText(oneLine(l.kops(3, "decommission", "--broker", "1")), "orders-0 is offline, and its only current copy is on broker 1")
 	l.kops(0, "elect-leaders", "--unclean", "orders-0", "--execute", "--yes", "--confirm", "orders")
 	l.wantText(l.tool("topics", "--describe"), "Leader: 2")
 }

@@ -19,7 +19,8 @@ const (
 var goAhead = []string{"--settle", "500ms", "--execute", "--yes"}
 
 func roll(version, startHook string, more ...string) []string {
-	return slices.Concat([]string{"upgrade", "roll", "--to", version, "--install-cmd", installHook, "--stop-cmd", countedStop, "--start-cmd", startHook}, goAhead, more)
+	hooks := []string{"--install-cmd", installHook, "--stop-cmd", countedStop, "--start-cmd", startHook}
+	return slices.Concat([]string{"upgrade", "roll", "--to", version}, hooks, goAhead, more)
 }
 
 // stops returns the nodes that countedStop has stopped since the last call.
@@ -36,7 +37,8 @@ func TestUpgradeOnKafka(t *testing.T) {
 
 	t.Run("a hook that exits 0 and does nothing is caught", func(t *testing.T) {
 		l := shared.in(t)
-		l.wantText(l.kops(1, slices.Concat([]string{"restart", "--restart-cmd", "true", "--stall-timeout", "2s"}, goAhead)...), "exited with 0, but broker 1 did not go down")
+		restart := slices.Concat([]string{"restart", "--restart-cmd", "true", "--stall-timeout", "2s"}, goAhead)
+		l.wantText(l.kops(1, restart...), "exited with 0, but broker 1 did not go down")
 		l.wantText(l.kops(4, "runs", "resume", "--yes"), "Was it restarted")
 		l.kops(0, "runs", "abort", "--execute", "--yes")
 	})
@@ -45,7 +47,7 @@ func TestUpgradeOnKafka(t *testing.T) {
 		l := shared.in(t)
 		l.wantText(l.kops(1, roll("4.3.1", "echo bad config; exit 1", "--canary")...), "start hook of broker 1 failed.*bad config", "broker 1 is down")
 		l.wantText(l.kops(3, roll("4.0.2", "labnode start", "--gate-cmd", "false")...), `\[gate-closed\]`)
-		if runs := l.kops(0, "runs", "list"); strings.Contains(runs, "aborted") {
+		if runs := l.kops(0, "runs", "list"); strings.Contains(oneLine(runs), "aborted Roll") {
 			t.Errorf("the refused roll closed the halted one:\n%s", runs)
 		}
 		l.wantText(l.kops(0, roll("4.0.2", "labnode start")...), "This takes over run", "No upgrade is under way")

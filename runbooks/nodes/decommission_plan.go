@@ -13,7 +13,7 @@ import (
 )
 
 // DecommissionScope is what planning and reviewing a decommission read.
-var DecommissionScope = ops.Scope{Parts: replicas.ReassignScope.Parts | ops.PartLiveness}
+var DecommissionScope = ops.Scope{Parts: replicas.ReassignScope.Parts | ops.PartLiveness | ops.PartRecovery}
 
 // CodeTooFewBrokers refuses to leave a cluster that could not create its topics.
 var CodeTooFewBrokers = ops.Define("too-few-brokers", ops.Rule{
@@ -73,7 +73,8 @@ func PlanDecommission(s *ops.Snapshot, d Decommission, leaving []ops.BrokerID) (
 			live = append(live, id)
 		}
 		if !broker.Down && s.CanCordon() && broker.Configs[ops.CordonKey] != "*" {
-			d.Cordons = append(d.Cordons, ops.SetConfig{Resource: ops.OfBroker(id), Key: ops.CordonKey, From: broker.Configs.Value(ops.CordonKey), To: new("*")})
+			cordon := ops.SetConfig{Resource: ops.OfBroker(id), Key: ops.CordonKey, From: broker.Configs.Value(ops.CordonKey), To: new("*")}
+			d.Cordons = append(d.Cordons, cordon)
 		}
 	}
 	if len(live) > 0 {
@@ -168,10 +169,17 @@ func (d Decommission) onlyCopies(s *ops.Snapshot) []ops.Finding {
 	var findings []ops.Finding
 	leaving := d.Leaving()
 	for topic, partition := range s.Partitions() {
-		if partition.IsOffline() && len(ops.Without(partition.Replicas, leaving)) < len(partition.Replicas) {
-			findings = append(findings, ops.CodeOffline.OnPartition(topic.Key(partition), "is offline, and its only current copy is on broker %s", ops.JoinBrokers(partition.LastInSync())).
-				WithRemedy("Start that broker to save the records. If it is lost, delete the topic, or elect another replica with kops elect-leaders --unclean."))
+		if !partition.IsOffline() || len(ops.Without(partition.Replicas, leaving)) == len(partition.Replicas) {
+			continue
 		}
+		key, remedy := topic.Key(partition), "Start that broker to save the records."
+		finding := ops.CodeOffline.OnPartition(key, "is offline, and its only current copy is on broker %s", ops.JoinBrokers(partition.LastInSync()))
+		if len(partition.LastInSync()) == 0 {
+			finding = ops.CodeOffline.OnPartition(key, "is offline, and none of its replicas on %s is known to be current", ops.JoinBrokers(partition.Replicas))
+			remedy = "Start those brokers to save the records."
+		}
+		finding.Remedy = remedy + " If they are lost, delete the topic, or elect another replica with kops elect-leaders --unclean."
+		findings = append(findings, finding)
 	}
 	return findings
 }
@@ -185,6 +193,7 @@ func (d Decommission) Preflight(s *ops.Snapshot) []ops.Finding {
 		replicas.Reassign{Pace: d.Pace, Moves: d.Moves}.Preflight(handedOff),
 		d.room(s),
 		d.controllers(s),
+		d.unseeableStops(s),
 	)
 }
 
@@ -197,6 +206,9 @@ func (d Decommission) health(s *ops.Snapshot, repairing bool) []ops.Finding {
 		switch {
 		case finding.Topic != "" || (ofBroker && leaving):
 		case ofBroker && repairing:
+			findings = append(findings, finding.At(ops.Warn))
+		case finding.Code == ops.CodeUnchecked && strings.HasPrefix(finding.Subject, ops.PartRecovery.String()):
+			// The eligible leader replicas only make a refusal clearer, so no drain waits for them.
 			findings = append(findings, finding.At(ops.Warn))
 		default:
 			findings = append(findings, finding)
@@ -211,7 +223,8 @@ func (d Decommission) room(s *ops.Snapshot) []ops.Finding {
 	var findings []ops.Finding
 	for _, broker := range plans.EffectOf(s, d.Moves).Brokers {
 		if broker.After.Replicas > max(ops.ReplicaCeiling, broker.Before.Replicas) {
-			findings = append(findings, ops.CodeTooManyReplicas.OnBroker(broker.ID, "would hold %s", ops.Count(broker.After.Replicas, "replica")).At(ops.Refuse))
+			finding := ops.CodeTooManyReplicas.OnBroker(broker.ID, "would hold %s", ops.Count(broker.After.Replicas, "replica"))
+			findings = append(findings, finding.At(ops.Refuse))
 		}
 	}
 	remaining := slices.DeleteFunc(slices.Clone(s.Brokers), func(b ops.Broker) bool { return !b.CanReceive() || slices.Contains(d.Leaving(), b.ID) })
@@ -225,7 +238,8 @@ func (d Decommission) room(s *ops.Snapshot) []ops.Finding {
 			needed = max(needed, value)
 		}
 		if needed > len(remaining) && s.Topic(factor.topic) == nil {
-			findings = append(findings, CodeTooFewBrokers.On(factor.key, "%s is %d, and %s would remain", factor.key, needed, ops.Count(len(remaining), "broker")))
+			finding := CodeTooFewBrokers.On(factor.key, "%s is %d, and %s would remain", factor.key, needed, ops.Count(len(remaining), "broker"))
+			findings = append(findings, finding)
 		}
 	}
 	return findings

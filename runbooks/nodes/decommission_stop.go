@@ -18,13 +18,23 @@ func hadAnswered(h *engine.History, node ops.Node) bool {
 	return answered
 }
 
-// unseenStopNote says that a broker counts as stopped only on the operator's word.
+// unseenStopNote says that a broker counts as stopped only on the operator's word, or because it fell silent.
 var unseenStopNote = engine.DefineNote[bool]("unseen-stop")
 
-// WasSeenToStop reports whether kops saw a leaving broker stop, and did not just take the operator's word for it.
+// WasSeenToStop reports whether kops saw a leaving broker stop, and did not just go by silence or the operator's word.
 func WasSeenToStop(h *engine.History, node ops.Node) bool {
 	unseen, _ := unseenStopNote.For(node.ID.String()).Latest(h)
 	return !unseen
+}
+
+// noteStop returns the note that says whether a stop was seen, unless that is known. An exit stays seen if the machine is then removed.
+func noteStop(h *engine.History, node ops.Node, exited bool) []engine.Note {
+	key := unseenStopNote.For(node.ID.String())
+	unseen, noted := key.Latest(h)
+	if !noted || (unseen && exited) {
+		return []engine.Note{key.New(!exited)}
+	}
+	return nil
 }
 
 // retire is done when a node has stopped and is no voter.
@@ -36,7 +46,8 @@ func (d Decommission) retire(s *ops.Snapshot, h *engine.History, node ops.Node) 
 	switch {
 	case voter != nil && !planned:
 		finding := ops.CodeFixedVoter.OnBroker(node.ID, "has become a voter since this run was planned")
-		return engine.Decision{Findings: []ops.Finding{finding.WithRemedy("Remove it with Kafka's metadata-quorum tool and resume, or abort the run and plan again.")}}
+		finding.Remedy = "Remove it with Kafka's metadata-quorum tool and resume, or abort the run and plan again."
+		return engine.Decision{Findings: []ops.Finding{finding}}
 	case !decision.Done:
 		return decision
 	case s.Quorum == nil && !d.ZooKeeper:
@@ -60,7 +71,7 @@ func (d Decommission) retire(s *ops.Snapshot, h *engine.History, node ops.Node) 
 func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, stop engine.HookCall) engine.Decision {
 	decision := engine.Decision{Progress: engine.Progress{Doing: fmt.Sprintf("waiting for %s to go down", node)}}
 	if hasStopped(s, h, node, stop) {
-		decision.Done = true
+		decision.Done, decision.Notes = true, noteStop(h, node, s.HasExited(node))
 		return decision
 	}
 	// A frozen process falls silent too, once its queue of connections is full.
@@ -68,8 +79,10 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 		decision.Notes = []engine.Note{answeredNote.For(node.ID.String()).New(false)}
 	}
 	fenced := !s.IsUp(node.ID)
-	nothingToWatch := s.AddressOf(node) == "" && s.Probes[node.ID] == ops.Silent
 	doubt := ops.StopUnconfirmed(s, node)
+	if hasNoAddress(s, node) {
+		doubt = stopCannotBeSeen(node)
+	}
 	switch {
 	case fenced && h.Waived(doubt):
 		decision.Done, decision.Findings = true, []ops.Finding{doubt}
@@ -77,11 +90,19 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 			decision.Notes = append(decision.Notes, unseenStopNote.For(node.ID.String()).New(true))
 		}
 	case stop.IsRunning():
+	case hasNoAddress(s, node):
+		// A hook would get no host, and the id may be mistyped, or that of another cluster's broker.
+		decision.Findings = []ops.Finding{doubt}
 	case isStopDue(s, h, stop):
 		decision.Start = []ops.Action{ops.RetireNode{Hook: stop.Next}}
 		answers := !fenced && s.Probes[node.ID] == ops.Answers
 		if answers != hadAnswered(h, node) {
 			decision.Notes = []engine.Note{answeredNote.For(node.ID.String()).New(answers)}
+		}
+		// An exit that was seen earlier says nothing about the process that is to be stopped now.
+		key := unseenStopNote.For(node.ID.String())
+		if unseen, noted := key.Latest(h); noted && !unseen {
+			decision.Notes = append(decision.Notes, key.New(true))
 		}
 		if fenced {
 			decision.Findings = []ops.Finding{doubt.At(ops.Warn)}
@@ -94,7 +115,7 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 	case fenced && stop.Ended(ops.HookFailed):
 		doubt.Detail += "; " + stop.Failure()
 		decision.Findings = []ops.Finding{doubt.At(ops.Refuse)}
-	case fenced && (stop.DidNothing(s, h) || nothingToWatch):
+	case fenced && stop.DidNothing(s, h):
 		doubt.Detail += "; its stop hook has run"
 		decision.Findings = []ops.Finding{doubt.At(ops.Refuse)}
 	case stop.Ended(ops.HookFailed):
@@ -105,7 +126,36 @@ func (d Decommission) stop(s *ops.Snapshot, h *engine.History, node ops.Node, st
 	return decision
 }
 
+// hasNoAddress reports whether a broker is down with no address to try. Before Kafka 4.0, the cluster does not list such a broker.
+func hasNoAddress(s *ops.Snapshot, node ops.Node) bool {
+	return !s.IsUp(node.ID) && s.AddressOf(node) == "" && s.Probes[node.ID] == ops.Silent
+}
+
+// stopCannotBeSeen names only the waiver, since stopping the process would change nothing that kops can see.
+func stopCannotBeSeen(node ops.Node) ops.Finding {
+	finding := ops.CodeStopUnconfirmed.OnBroker(node.ID, "must be seen to stop, but the cluster does not list it, so its address is unknown")
+	return finding.At(ops.Refuse).WithRemedy(fmt.Sprintf("kops runs no stop hook for it. Once you know that its process is gone, pass --waive %s:%d.",
+		ops.CodeStopUnconfirmed, node.ID))
+}
+
+// unseeableStops refuses at the start a run that could end only with a waiver. It names a way to repair the partitions without one.
+func (d Decommission) unseeableStops(s *ops.Snapshot) []ops.Finding {
+	var findings []ops.Finding
+	for _, node := range d.Nodes {
+		if d.DrainOnly || !hasNoAddress(s, node) {
+			continue
+		}
+		finding := stopCannotBeSeen(node)
+		if s.Broker(node.ID) != nil {
+			finding.Remedy += " Until then, --drain-only replaces its replicas."
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
 // hasStopped also accepts silence from a broker that answered until its hook ran, since a hook may remove the whole machine.
+// A frozen machine is silent too, so such a stop does not count as seen.
 func hasStopped(s *ops.Snapshot, h *engine.History, node ops.Node, stop engine.HookCall) bool {
 	hookSucceeded := !stop.Next.IsManual() && stop.Ended(ops.HookSucceeded)
 	fellSilent := hadAnswered(h, node) && hookSucceeded && s.Probes[node.ID] == ops.Silent
@@ -130,7 +180,7 @@ func (d Decommission) onceRetired(decide func(*ops.Snapshot, *engine.History) en
 		var notes []engine.Note
 		for _, node := range d.Nodes {
 			stop := d.Hooks.Call(h, ops.HookStop, &node)
-			// A broker that returns from the stop of this very sitting is for the operator to look into.
+			// A broker that returns from a stop that this execution made is for the operator to look into.
 			seenThrough := stop.Watched && stop.Last.Step == stopStepID(node)
 			if seenThrough && s.IsUp(node.ID) {
 				return engine.Decision{Findings: []ops.Finding{ops.CodeStillRunning.OnBroker(node.ID, "is up")}}

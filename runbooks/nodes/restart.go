@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"kops/ops"
 	"kops/plans"
@@ -15,9 +14,6 @@ import (
 
 // KindRestart is the kind of Restart.
 const KindRestart engine.Kind = "restart"
-
-// DefaultSettle is how long a node must stay in its ISRs before the next one goes.
-const DefaultSettle = 30 * time.Second
 
 // RestartScope is what planning and reviewing a restart or an upgrade read.
 var RestartScope = ops.Scope{Parts: ops.PartHealth | ops.PartControllers | ops.PartLock}
@@ -41,6 +37,19 @@ func PlanRestart(s *ops.Snapshot, r Restart, nodes []ops.Node, byRack bool) Rest
 	return r
 }
 
+// UnreadQuorum finds a KRaft quorum that cannot be read. The controllers are then not even listed, so the way through is outside kops.
+func UnreadQuorum(s *ops.Snapshot) []ops.Finding {
+	if s.Quorum != nil || s.Features[ops.MetadataVersion] == 0 {
+		return nil
+	}
+	findings := ops.Unchecked(s, ops.PartQuorum)
+	for i := range findings {
+		findings[i].Remedy = "kops cannot list the controllers until the quorum answers. If it has lost its majority, start the dead controllers yourself, " +
+			"and stop none that runs. Then wait with kops check --wait 10m, and try again."
+	}
+	return findings
+}
+
 // Nodes returns the nodes of all rounds.
 func (r Restart) Nodes() []ops.Node { return slices.Concat(r.Rounds...) }
 
@@ -50,11 +59,13 @@ func (Restart) Kind() engine.Kind { return KindRestart }
 // Brief implements Procedure.
 func (r Restart) Brief() engine.Brief {
 	brief := engine.Brief{Title: "Restart " + ops.Count(len(r.Nodes()), "node"), Scope: RestartScope, Exclusive: true}
-	if len(r.Nodes()) > 0 {
-		brief.Unrehearsed = []string{"the hooks, and how long the nodes take, which is a guess"}
-	}
 	if r.Upgrade != nil {
 		r.Upgrade.amend(&brief, len(r.Nodes()))
+	}
+	if len(r.Nodes()) > 0 {
+		// Only a probe shows that a voter has exited, so that its restart cannot cost the quorum a vote.
+		brief.Scope.Probe = r.Rounds[0]
+		brief.Unrehearsed = []string{"the hooks, and how long the nodes take, which is a guess"}
 	}
 	return brief
 }
@@ -114,27 +125,29 @@ func (r Restart) leftovers(h *engine.History) []string {
 	return left
 }
 
-// abortSteps start the node in hand on whatever is installed, and do not wait for it.
+// abortSteps start the node that is down on whatever is installed, and do not wait for it.
 func (r Restart) abortSteps(h *engine.History) []engine.Step {
 	if !r.hasNodeDown(h) {
 		return nil
 	}
 	roller := newRoller(r)
 	roller.aborting = true
-	return []engine.Step{roller.step(engine.AbortPrefix+"start", "Start the node in hand")}
+	return []engine.Step{roller.step(engine.AbortPrefix+"start", "Start the node that is down")}
 }
 
 // Verify implements Procedure. A node that came back may have died, or been given another release, while the others had their turn.
 func (r Restart) Verify(s *ops.Snapshot, _ *engine.History) []ops.Finding {
 	var findings []ops.Finding
 	for _, node := range r.Nodes() {
-		release := s.ReleaseOf(node)
+		release, broker := s.ReleaseOf(node), s.Broker(node.ID)
 		switch {
 		case !s.IsServing(node):
 			findings = append(findings, engine.CodeNotAsPlanned.On(node.ID.String(), "%s was restarted, and is not seen to serve now", node))
+		case node.Broker && broker.Unreachable != "":
+			findings = append(findings, engine.CodeNotAsPlanned.OnBroker(node.ID, "was restarted, and is not fenced, but %s", broker.Unreachable))
 		case r.Upgrade == nil:
 		case !release.IsKnown() && !node.Broker:
-			// The step that restarted it has warned of this.
+			findings = append(findings, r.Upgrade.unverified(s, node))
 		case !r.Upgrade.isReached(s, node):
 			findings = append(findings, engine.CodeNotAsPlanned.On(node.ID.String(), "%s runs release %s, not %s", node, release, r.Upgrade.release()))
 		}
@@ -163,18 +176,29 @@ func (r Restart) CheckPlan() error {
 		err = cmp.Or(err, checkRelease(r.Upgrade.Version))
 	}
 	return err
-
 }
 
-// CheckLive implements Procedure.
-func (Restart) CheckLive(context.Context, ops.Cluster, engine.Review) ([]ops.Finding, error) {
-	return nil, nil
+// CheckLive implements Procedure. The simulator takes a dedicated controller that is behind for dead, though it may only be frozen.
+func (r Restart) CheckLive(ctx context.Context, cluster ops.Cluster, dryRun engine.Review) ([]ops.Finding, error) {
+	stops := ops.Only[ops.StopNode](dryRun.Taken)
+	if dryRun.Refused || len(stops) == 0 {
+		return nil, nil
+	}
+	first := *stops[0].Node
+	if first.Broker || first.ID != r.Rounds[0][0].ID || !slices.Contains(r.Sick, first.ID) {
+		return nil, nil
+	}
+	s, err := cluster.Observe(ctx, r.Brief().Scope)
+	if err != nil {
+		return nil, err
+	}
+	findings := ops.Guard(s, ops.Batch(stops[:1]), ops.Job{})
+	return slices.DeleteFunc(findings, func(f ops.Finding) bool { return f.Code != ops.CodeNoQuorum }), nil
 }
 
 // Cleanup implements Procedure.
 func (r Restart) Cleanup() engine.Cleanup {
 	return engine.Cleanup{AbortSteps: r.abortSteps, Leftovers: r.leftovers, HasNodeDown: r.hasNodeDown}
-
 }
 
 func checkNode(node ops.Node) error {

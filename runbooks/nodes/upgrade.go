@@ -19,7 +19,8 @@ var (
 	})
 	CodeProtocolUnpinned = ops.Define("protocol-unpinned", ops.Rule{
 		Title: "The inter-broker protocol is not pinned", Level: ops.Refuse,
-		Remedy: "New binaries would raise it at once, with no way back. Set " + ops.ProtocolKey + " to today's release in each broker's file, and run kops restart.",
+		Remedy: "New binaries would raise it at once, with no way back. " +
+			"Set " + ops.ProtocolKey + " to today's release in each broker's file, and run kops restart.",
 	})
 	CodeReleaseUnverified = ops.Define("release-unverified", ops.Rule{
 		Title: "A controller's release cannot be read from here", Level: ops.Warn,
@@ -93,7 +94,9 @@ func (u Upgrade) amend(brief *engine.Brief, nodes int) {
 	brief.Title, brief.Scope = fmt.Sprintf("Roll %s to Kafka %s", ops.Count(nodes, "node"), u.Version), UpgradeScope
 	if u.RaisesProtocol {
 		brief.Title = "Finalize the upgrade to Kafka " + u.release().String()
-		brief.Irreversible = []engine.Irreversible{{Name: u.release().String(), Consequence: "once a broker speaks this protocol, no broker can go back to an older release"}}
+		brief.Irreversible = []engine.Irreversible{{
+			Name: u.release().String(), Consequence: "once a broker speaks this protocol, no broker can go back to an older release",
+		}}
 	}
 }
 
@@ -103,6 +106,12 @@ func (u Upgrade) check(s *ops.Snapshot) []ops.Finding {
 		return append(findings, ops.NodesBehind(s, u.release())...)
 	}
 	findings = append(findings, u.cannotJoin(s)...)
+	for _, node := range s.Nodes() {
+		// A controller that is down cannot answer yet, and the roll may be what repairs it.
+		if s.UnreadControllers[node.ID] != "" && s.IsServing(node) {
+			findings = append(findings, u.unverified(s, node))
+		}
+	}
 	for i := 0; s.IsZooKeeper() && i < len(s.Brokers); i++ {
 		if broker := &s.Brokers[i]; broker.Settings != nil && !broker.Down {
 			if _, pinned := broker.Protocol(); !pinned {
@@ -158,8 +167,8 @@ func (u Upgrade) missingFeatures(s *ops.Snapshot) []ops.Finding {
 		if u.release().Compare(floor.Release) >= 0 || floor.Release.Matches(u.release()) {
 			continue
 		}
-		remedy := fmt.Sprintf("Once no client uses the feature, lower it with kafka-features.sh downgrade --feature %s=0. Or go back no further than %s.",
-			floor.Feature, floor.Release)
+		remedy := fmt.Sprintf("Once no client uses the feature, lower it with kafka-features.sh downgrade --feature %s. Or go back no further than %s.",
+			u.highestSupported(floor.FeatureLevel), floor.Release)
 		if floor.Feature == ops.KRaftVersion {
 			remedy = fmt.Sprintf("Kafka can never lower %s. Go back no further than %s.", floor.Feature, floor.Release)
 		}
@@ -168,6 +177,14 @@ func (u Upgrade) missingFeatures(s *ops.Snapshot) []ops.Finding {
 		findings = append(findings, finding.WithRemedy(remedy))
 	}
 	return findings
+}
+
+// highestSupported lowers a feature no further than the release needs, since level 0 switches it off.
+func (u Upgrade) highestSupported(feature ops.FeatureLevel) ops.FeatureLevel {
+	for feature.Level > 0 && feature.FirstRelease().Compare(u.release()) > 0 {
+		feature.Level--
+	}
+	return feature
 }
 
 // UnverifiedControllers finds the dedicated controllers whose release is unknown. It reads ops.ReleaseScope.
@@ -179,6 +196,14 @@ func UnverifiedControllers(s *ops.Snapshot) []ops.Finding {
 		}
 	}
 	return findings
+}
+
+// unverified keeps a roll from being called done while a controller's release is unknown.
+func (u Upgrade) unverified(s *ops.Snapshot, controller ops.Node) ops.Finding {
+	finding := CodeReleaseUnverified.On(controller.ID.String(), "the roll is done only once every node is seen to run %s, and %s",
+		u.release(), s.WhyUnread(controller))
+	return finding.At(ops.Wait).WithRemedy("Let kops ask the controllers with --bootstrap-controller and --controller-config. " +
+		"Or check their release yourself, and pass --waive release-unverified.")
 }
 
 // verify reports whether the nodes have come back on what was wanted.
