@@ -594,3 +594,12 @@ func TestAFeatureIsToBeLoweredNoFurtherThanTheReleaseNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestARollMayRepairAControllerThatIsTooDeadToTellItsRelease(t *testing.T) {
+	seed := parseCluster(t, threeRacks)
+	seed.Quorum.Voter(102).Lagging, seed.UnreadControllers = true, map[ops.BrokerID]string{102: "connection refused"}
+	b := newBench(t, seed)
+	if review := b.review(b.newRun(b.planRoll(nodes.Upgrade{Version: "4.0"}, upgradeHooks, nil))); review.Refused {
+		t.Errorf("the dry run gave %+v", review.Findings)
+	}
+}

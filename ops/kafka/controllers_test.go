@@ -105,3 +105,16 @@ func TestAnotherClustersControllerIsNotBelieved(t *testing.T) {
 		}
 	}
 }
+
+func TestAClusterOnKafka4IsNotAskedAboutAMigration(t *testing.T) {
+	unreachable := serve(t, func(conn net.Conn) { _ = conn.Close() })
+	broker := kraftNode{clusterID: "ours", isBroker: true, finalized: 21, voters: "100@" + unreachable}
+	cluster, err := kafka.New(kafka.Config{Bootstrap: []string{serve(t, broker.handle)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	if s := observe(t, cluster, ops.ReleaseScope); s.Migration != ops.NotMigrating {
+		t.Errorf("the migration is %q", s.Migration)
+	}
+}

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -50,6 +51,11 @@ func (r *reading) readDualWrite(ctx context.Context, active *kmsg.ApiVersionsRes
 	// The migration ends as soon as a controller without its flag leads.
 	leadsWithoutFlag := active != nil && !active.ZkMigrationReady
 	if s.Migration != ops.NotMigrating || s.Quorum == nil || !canMigrate || leadsWithoutFlag {
+		return
+	}
+	// Kafka 4 has no ZooKeeper mode, so a cluster that runs it is past its migration, unless the controller itself shows the flag.
+	runsKafka4 := func(broker ops.Broker) bool { return broker.MaxMetadataVersion > lastMigrationLevel }
+	if active == nil && slices.ContainsFunc(s.Brokers, runsKafka4) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, controllerReadTimeout)

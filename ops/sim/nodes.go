@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -26,6 +27,8 @@ type host struct {
 	// probe is set while the node is halted, or fenced with its process not known to be gone.
 	probe ops.Probe
 	halts int
+	// seededDown means that it is a voter that was down when the cluster was copied, so that it could not be asked for its release.
+	seededDown bool
 	// lastFetch is when it last fetched as a voter, if it has fallen silent since.
 	lastFetch time.Time
 	// removedVoter is what auto-join would add to the quorum again.
@@ -34,7 +37,8 @@ type host struct {
 
 func (c *Cluster) host(id ops.BrokerID) *host {
 	if c.hosts[id] == nil {
-		c.hosts[id] = &host{probe: c.seededProbe(id)}
+		voter := c.state.Quorum.Voter(id)
+		c.hosts[id] = &host{probe: c.seededProbe(id), seededDown: voter != nil && voter.Lagging}
 	}
 	return c.hosts[id]
 }
@@ -118,6 +122,10 @@ func (c *Cluster) StartNode(id ops.BrokerID) {
 		return
 	}
 	host.boots++
+	if host.seededDown {
+		c.state.UnreadControllers = maps.Clone(c.state.UnreadControllers)
+		delete(c.state.UnreadControllers, id)
+	}
 	if c.bootInstalled(id) {
 		c.join(id)
 	}
