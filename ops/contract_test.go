@@ -69,6 +69,9 @@ func (s subject) await(what string, holds func(*ops.Snapshot) bool) *ops.Snapsho
 			return snapshot
 		}
 		if s.Now().After(deadline) || s.Wait(s.Context(), 50*time.Millisecond) != nil {
+			if err == nil {
+				s.Logf("its health is %+v", ops.Health(snapshot))
+			}
 			s.Fatalf("the cluster never showed %s (last error: %v)", what, err)
 		}
 	}

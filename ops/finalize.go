@@ -136,7 +136,8 @@ func NodesBehind(s *Snapshot, wanted Release) []Finding {
 // StaleRegistrations finds the brokers that are down, hold nothing, and are still registered.
 func StaleRegistrations(s *Snapshot) []Finding {
 	if !s.ListsDownBrokers && !s.IsZooKeeper() {
-		return []Finding{CodeStaleRegistration.On(WholeCluster, "before Kafka 4.0, brokers that are down cannot be listed, so only the controller's own check will show one").At(Warn)}
+		return []Finding{CodeStaleRegistration.On(WholeCluster,
+			"before Kafka 4.0, brokers that are down cannot be listed, so only the controller's own check will show one").At(Warn)}
 	}
 	var findings []Finding
 	usage := Usage(s)

@@ -1,6 +1,10 @@
 package plans
 
-import "kops/ops"
+import (
+	"slices"
+
+	"kops/ops"
+)
 
 // Effect is what a set of moves does to a cluster.
 type Effect struct {
@@ -9,6 +13,9 @@ type Effect struct {
 	Copies      int   `json:"copies"`
 	Reorders    int   `json:"reorders"`
 	CopiedBytes int64 `json:"copied_bytes"`
+	// LogDirCopies counts the replicas that go to another directory of the same broker.
+	LogDirCopies int   `json:"log_dir_copies,omitzero"`
+	LogDirBytes  int64 `json:"log_dir_bytes,omitzero"`
 }
 
 // BrokerEffect is what a set of moves does to one broker. Leaders are preferred leaders.
@@ -53,7 +60,16 @@ func EffectOf(s *ops.Snapshot, moves []ops.Move) Effect {
 	after := func(b *BrokerEffect) *ops.BrokerUsage { return &b.After }
 	for _, move := range moves {
 		partition := move.Lookup(s)
-		if partition == nil || move.Holds(s) {
+		if partition == nil {
+			continue
+		}
+		for _, logMove := range move.LogMoves(partition) {
+			if slices.Contains(partition.Origin(), logMove.Broker) {
+				effect.LogDirCopies++
+				effect.LogDirBytes += partition.SizeBytes
+			}
+		}
+		if move.Holds(s) {
 			continue
 		}
 		count(partition.Origin(), partition, -1, after)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"kops/ops"
+	"kops/plans"
 	"kops/runbooks/engine"
 	"kops/runbooks/replicas"
 )
@@ -35,6 +36,9 @@ func (b *bench) interruptedDiskMove() *engine.Run {
 
 func TestADiskMoveIsNotDoneWhileItsBrokerIsDown(t *testing.T) {
 	b := newBench(t, parseCluster(t, twoDisks))
+	if effect := plans.EffectOf(b.look(), diskMove().Moves); effect.LogDirBytes != 4e9 {
+		t.Errorf("the preview has %+v", effect)
+	}
 	b.After(10*time.Second, func() { b.StopBroker(2) })
 	run := b.newRun(diskMove())
 	if ending := b.drive(t.Context(), run, engine.Paused); !blocks(ending.Findings, ops.CodeTargetDown) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -221,3 +222,16 @@ func TestReplayRefusals(t *testing.T) {
 }
 
 func (o *postOffice) Live() ops.Live { return o }
+
+func TestALimitChoosesRecordsInTheOrderOfTheirPartitions(t *testing.T) {
+	_, office := newPostOffice(t)
+	request := deadletter.Request{}
+	request.MostRecords = 3
+	request.Ranges = []ops.OffsetRange{{TopicPartition: key("clicks-0"), To: 9}, {TopicPartition: key("clicks-1"), To: 9}}
+	request.To = "orders"
+	plan, err := deadletter.Cut(t.Context(), office, request)
+	must(t, err)
+	if want := []ops.OffsetRange{{TopicPartition: key("clicks-0"), To: 3}}; !slices.Equal(topics.SpanOf(plan.Batches).Ranges, want) {
+		t.Errorf("it chose %+v", plan.Batches)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"kops/ops"
 	"kops/runbooks/engine"
+	"kops/runbooks/topics"
 )
 
 // mostTries bounds how often a step is rehearsed again, as if what held it back had healed.
@@ -20,6 +21,8 @@ type windowRehearsal struct {
 	// before is the real cluster, and simulation the copy.
 	before     *ops.Snapshot
 	simulation ops.Simulation
+	// replayed holds the topics that earlier steps replay from or to. The copy has no records to show that.
+	replayed map[string]bool
 }
 
 // rehearseWindow rehearses the unfinished steps in order, and changes nothing.
@@ -28,7 +31,7 @@ func (o *Operator) rehearseWindow(ctx context.Context, review *WindowReview, sta
 	if err != nil {
 		return nil, err
 	}
-	r := &windowRehearsal{operator: o, review: review, steps: steps, before: before, simulation: o.Simulate(before)}
+	r := &windowRehearsal{operator: o, review: review, steps: steps, before: before, simulation: o.Simulate(before), replayed: map[string]bool{}}
 	reviews := make([]StepReview, len(states))
 	refused := false
 	for i, state := range states {
@@ -105,5 +108,39 @@ func (r *windowRehearsal) try(ctx context.Context, result *StepReview, healed []
 	named := slices.DeleteFunc(slices.Clone(step.Change.options.Waivers), func(waiver engine.Waiver) bool { return waiver.Subject == "" })
 	result.Review, result.confirms = step.Change.Review, step.Confirms
 	result.waivers = slices.Concat(result.Review.Waivers, named)
+	r.warnOfReplays(step.Change, &result.Review)
 	return nil
+}
+
+// warnOfReplays tells of a step that was judged on records that an earlier replay would have changed.
+func (r *windowRehearsal) warnOfReplays(change *Change, review *engine.Review) {
+	var judged []string
+	for _, action := range review.Taken {
+		switch action := action.(type) {
+		case ops.SetConfig:
+			if action.Resource.Type == ops.TopicResource && !ops.IsThrottleKey(action.Key) {
+				judged = append(judged, action.Resource.Name)
+			}
+		case ops.AddPartitions:
+			judged = append(judged, action.Topic)
+		case ops.CommitOffset:
+			judged = append(judged, action.Topic)
+		}
+	}
+	replay, isReplay := change.Run.Procedure.(topics.Replay)
+	if isReplay {
+		judged = append(judged, replay.Topic)
+	}
+	for _, topic := range slices.Compact(slices.Sorted(slices.Values(judged))) {
+		if r.replayed[topic] {
+			finding := ops.CodeUnchecked.On("records/"+topic, "this step was judged without what an earlier step replays from or to topic %s", topic)
+			review.Findings = append(review.Findings, finding.At(ops.Warn).
+				WithRemedy("It is judged again in its turn. It may then be refused, or skip records that the earlier replay has sent."))
+		}
+	}
+	if isReplay && !review.Refused {
+		for _, topic := range append(replay.TargetTopics(), replay.Topic) {
+			r.replayed[topic] = true
+		}
+	}
 }

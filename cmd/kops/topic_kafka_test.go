@@ -259,4 +259,8 @@ func testReplaysTogether(l *lab) {
 	if written := l.endOffsets("twice"); written != count {
 		l.Errorf("%d records were written", written)
 	}
+
+	const step = "  - run: dlq replay --topic twice-dlt --to twice --again --confirm twice-dlt\n"
+	l.write("twice.yaml", "version: 1\nname: Twice\nsteps:\n"+step+step)
+	l.wantText(l.kops(0, "window", "check", "twice.yaml"), "judged without what an earlier step replays")
 }

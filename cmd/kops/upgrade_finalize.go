@@ -22,7 +22,8 @@ type finalizeOptions struct {
 
 func declareFinalizeOptions(flags *cmdline.Set) finalizeOptions {
 	return finalizeOptions{
-		version:        cmdline.Parsed(flags, "to", nodes.ParseVersion, "the `RELEASE` (default: the newest that a node runs)", cmdline.Alias("release-version")),
+		version: cmdline.Parsed(flags, "to", nodes.ParseVersion,
+			"the `RELEASE` (default: the newest that a node runs)", cmdline.Alias("release-version")),
 		features:       cmdline.ParsedNames(flags, "feature", parseFeatures, "also raise a feature, given as `NAME=LEVEL`"),
 		allFeatures:    flags.Switch("all-features", "also raise every feature to the release's default level"),
 		protocol:       declareHook(flags, ops.HookProtocol, "on ZooKeeper, the `COMMAND` that raises a broker's pinned protocol"),

@@ -73,10 +73,28 @@ func Cut(ctx context.Context, reader ops.RecordReader, request Request) (Plan, e
 		}
 		return i >= 0
 	}
+	if request.MostRecords > 0 {
+		reader = partitionByPartition{reader}
+	}
 	routing := ops.CopyRecords{Letters: request.Letters, To: request.To}
 	coverage, err := request.read(ctx, reader, wasSent, func(record ops.Record) error { return c.add(record, routing.TargetOf(record)) })
 	c.Coverage = coverage
 	return c.Plan, err
+}
+
+// partitionByPartition reads in a fixed order, so that a limit chooses the same records in the dry run and in the replay.
+type partitionByPartition struct{ ops.RecordReader }
+
+func (r partitionByPartition) ReadRecords(ctx context.Context, ranges []ops.OffsetRange, visit func(ops.Record) error) ([]ops.UnreadRange, error) {
+	var all []ops.UnreadRange
+	for i := range ranges {
+		unread, err := r.RecordReader.ReadRecords(ctx, ranges[i:i+1], visit)
+		all = append(all, unread...)
+		if err != nil {
+			return all, err
+		}
+	}
+	return all, nil
 }
 
 type cutter struct {

@@ -34,6 +34,9 @@ func (p Page) showMoves(reassign replicas.Reassign, effect plans.Effect, floorBy
 		copying += fmt.Sprintf(", %.2f× the floor of %s", float64(effect.CopiedBytes)/float64(floorBytes), ops.Bytes(floorBytes))
 	}
 	p.Linef("  To copy:   %s", copying)
+	if effect.LogDirCopies > 0 {
+		p.Linef("             and %s in %s between log directories", ops.Bytes(effect.LogDirBytes), ops.Count(effect.LogDirCopies, "replica"))
+	}
 	if effect.Reorders > 0 {
 		p.Linef("  To order:  %s, which copies nothing", ops.Count(effect.Reorders, "partition"))
 	}

@@ -11,6 +11,7 @@ import (
 	"kops/runbooks/nodes"
 )
 
+// UpgradeReport is what upgrade status prints.
 type UpgradeReport struct {
 	plans.UpgradeStatus
 	Next     string        `json:"next"`
@@ -32,6 +33,7 @@ func (p Page) ShowUpgrade(report UpgradeReport, controllersNamed bool) {
 	p.ShowPhase(status, controllersNamed)
 }
 
+// ShowNodeReleases draws the release of each node.
 func (p Page) ShowNodeReleases(nodes []plans.NodeStatus) {
 	table := p.NewTable(screen.AllRows, ">NODE", "ROLES", "STATE", "RELEASE", "")
 	for _, node := range nodes {
@@ -40,7 +42,11 @@ func (p Page) ShowNodeReleases(nodes []plans.NodeStatus) {
 			state = screen.Bad.Of("down")
 		}
 		if node.Protocol != (ops.Release{}) {
-			remark = fmt.Sprintf("protocol %s, %s", node.Protocol, map[bool]string{true: "pinned", false: "not pinned"}[node.Pinned])
+			pinned := "not pinned"
+			if node.Pinned {
+				pinned = "pinned"
+			}
+			remark = fmt.Sprintf("protocol %s, %s", node.Protocol, pinned)
 		} else if node.Active {
 			remark = "active controller"
 		}
@@ -49,6 +55,7 @@ func (p Page) ShowNodeReleases(nodes []plans.NodeStatus) {
 	p.Table(table)
 }
 
+// DescribePhase says in a sentence how far an upgrade has come.
 func DescribePhase(status plans.UpgradeStatus) string {
 	switch status.Phase {
 	case plans.NoUpgrade:
@@ -70,6 +77,7 @@ func DescribePhase(status plans.UpgradeStatus) string {
 	return fmt.Sprintf("The phase is unclear, because kops cannot read the release of %s.", ops.Some(untold))
 }
 
+// ShowPhase draws the phase, and what to do next.
 func (p Page) ShowPhase(status plans.UpgradeStatus, controllersNamed bool) {
 	p.Wrapf("%s", DescribePhase(status))
 	if status.Phase == plans.Migrating {
@@ -111,6 +119,7 @@ func LacksOnlyControllers(status plans.UpgradeStatus) bool {
 	return status.Phase == plans.Unclear && len(status.Untold()) > 0 && !slices.ContainsFunc(status.Nodes, needsRepair)
 }
 
+// NextUpgradeCommand returns the command that carries the upgrade on.
 func (p Page) NextUpgradeCommand(status plans.UpgradeStatus, controllersNamed bool) string {
 	switch {
 	case status.Phase == plans.Rolling:
