@@ -157,6 +157,8 @@ func init() {
 			s.create(s.T, "shrunk", 0, on(1, 2, 3))
 			s.ensure(ops.SetConfig{Resource: ops.OfTopic("shrunk"), Key: ops.MinISRKey, To: new("2")})
 			s.ensure(ops.Move{TopicPartition: first("shrunk"), To: on(2), ChangesFactor: true})
+			// Before Kafka 3.7 the topic would take no writes, and later clauses wait for a healthy cluster.
+			s.ensure(ops.SetConfig{Resource: ops.OfTopic("shrunk"), Key: ops.MinISRKey, From: new("2"), To: new("1")})
 		}},
 		{"a replica goes to the directory that is asked for", func(s subject) {
 			s.create(s.T, "placed", 1, on(1, 2))

@@ -1,8 +1,6 @@
 package kafka_test
 
 import (
-	"encoding/binary"
-	"io"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -23,28 +21,10 @@ type kraftNode struct {
 	voters string
 }
 
-func (n kraftNode) handle(conn net.Conn) {
-	for {
-		var size uint32
-		if binary.Read(conn, binary.BigEndian, &size) != nil || size > 1<<20 {
-			return
-		}
-		frame := make([]byte, size)
-		if _, err := io.ReadFull(conn, frame); err != nil {
-			return
-		}
-		request := kmsg.RequestForKey(int16(binary.BigEndian.Uint16(frame)))
-		request.SetVersion(int16(binary.BigEndian.Uint16(frame[2:])))
-		header := frame[4:8:8]
-		if request.IsFlexible() && request.Key() != int16(kmsg.ApiVersions) {
-			header = append(header, 0)
-		}
-		reply := n.answer(request.ResponseKind(), conn.LocalAddr().(*net.TCPAddr)).AppendTo(header)
-		_, _ = conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(reply))), reply...))
-	}
-}
+func (n kraftNode) handle(conn net.Conn) { answerRequests(conn, n.answer) }
 
-func (n kraftNode) answer(response kmsg.Response, self *net.TCPAddr) kmsg.Response {
+func (n kraftNode) answer(request kmsg.Request, self *net.TCPAddr) kmsg.Response {
+	response := request.ResponseKind()
 	switch response := response.(type) {
 	case *kmsg.ApiVersionsResponse:
 		response.ApiKeys = []kmsg.ApiVersionsResponseApiKey{

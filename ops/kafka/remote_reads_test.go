@@ -1,8 +1,6 @@
 package kafka_test
 
 import (
-	"encoding/binary"
-	"io"
 	"net"
 	"strconv"
 	"sync"
@@ -26,25 +24,7 @@ type queueingBroker struct {
 	reads, mostQueued int
 }
 
-func (b *queueingBroker) handle(conn net.Conn) {
-	for {
-		var size uint32
-		if binary.Read(conn, binary.BigEndian, &size) != nil {
-			return
-		}
-		frame := make([]byte, size)
-		if _, err := io.ReadFull(conn, frame); err != nil {
-			return
-		}
-		request := kmsg.RequestForKey(int16(binary.BigEndian.Uint16(frame)))
-		request.SetVersion(int16(binary.BigEndian.Uint16(frame[2:])))
-		if request.ReadFrom(frame[10+binary.BigEndian.Uint16(frame[8:]):]) != nil {
-			return
-		}
-		reply := b.answer(request, conn.LocalAddr().(*net.TCPAddr)).AppendTo(frame[4:8:8])
-		_, _ = conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(reply))), reply...))
-	}
-}
+func (b *queueingBroker) handle(conn net.Conn) { answerRequests(conn, b.answer) }
 
 func (b *queueingBroker) answer(request kmsg.Request, self *net.TCPAddr) kmsg.Response {
 	b.mutex.Lock()

@@ -47,7 +47,10 @@ var standInVersions = []kmsg.ApiVersionsResponseApiKey{
 	{ApiKey: int16(kmsg.Metadata), MaxVersion: 7}, {ApiKey: int16(kmsg.ApiVersions)},
 }
 
-func (b standIn) handle(conn net.Conn) {
+func (b standIn) handle(conn net.Conn) { answerRequests(conn, b.answer) }
+
+// answerRequests serves a connection until it closes. Of a flexible request it reads only the kind and the version.
+func answerRequests(conn net.Conn, answer func(kmsg.Request, *net.TCPAddr) kmsg.Response) {
 	for {
 		var size uint32
 		if binary.Read(conn, binary.BigEndian, &size) != nil || size > 1<<20 {
@@ -59,10 +62,14 @@ func (b standIn) handle(conn net.Conn) {
 		}
 		request := kmsg.RequestForKey(int16(binary.BigEndian.Uint16(frame)))
 		request.SetVersion(int16(binary.BigEndian.Uint16(frame[2:])))
-		if request.ReadFrom(frame[10+binary.BigEndian.Uint16(frame[8:]):]) != nil {
+		if !request.IsFlexible() && request.ReadFrom(frame[10+binary.BigEndian.Uint16(frame[8:]):]) != nil {
 			return
 		}
-		reply := b.answer(request, conn.LocalAddr().(*net.TCPAddr)).AppendTo(frame[4:8:8])
+		header := frame[4:8:8]
+		if request.IsFlexible() && request.Key() != int16(kmsg.ApiVersions) {
+			header = append(header, 0)
+		}
+		reply := answer(request, conn.LocalAddr().(*net.TCPAddr)).AppendTo(header)
 		_, _ = conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(reply))), reply...))
 	}
 }
