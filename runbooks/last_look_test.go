@@ -179,6 +179,17 @@ func TestARestartIsNotDoneIfANodeHasDiedSinceItsTurn(t *testing.T) {
 	b.wantStopped("2 3")
 }
 
+func TestAResumeDrainsAReplicaThatLandedAtTheEnd(t *testing.T) {
+	b := newBench(t, parseCluster(t, fiveBrokers))
+	run := b.newRun(b.planDecommission("4", nodes.Decommission{DrainOnly: true}))
+	b.afterStep("elect", func() { b.AddTopic("late", nil, 1e9, ids("4,1")) })
+	b.drive(t.Context(), run, engine.Failed)
+	b.drive(t.Context(), b.reopen(run), engine.Done)
+	if findings := ops.ProveEmpty(b.look(), 4); findings != nil {
+		t.Errorf("broker 4 is not empty: %+v", findings)
+	}
+}
+
 func TestADecommissionIsNotDoneIfTheBrokerHasComeBack(t *testing.T) {
 	b := newBench(t, parseCluster(t, fiveBrokers))
 	plan := b.planDecommission("4", nodes.Decommission{Hooks: stopHook})

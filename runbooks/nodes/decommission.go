@@ -57,6 +57,7 @@ func (d Decommission) Brief() engine.Brief {
 	brief.Empties = func(*ops.Snapshot) []ops.BrokerID { return d.Leaving() }
 	if d.DrainOnly {
 		brief.Title = "Drain broker " + ops.JoinBrokers(d.Leaving())
+		brief.Repeatable = true // a replica can land on a drained broker at any moment before the last look
 	} else if d.Hooks.Has(ops.HookStop) {
 		brief.Unrehearsed = []string{"the stop hook"}
 	}
@@ -70,7 +71,8 @@ func (d Decommission) Steps() []engine.Step {
 	if len(d.HandOff) > 0 {
 		elect := replicas.ElectAfter("hand-off-elect", d.HandOff)
 		elect.Title = "Hand off leadership"
-		steps = append(steps, replicas.ReorderStep("hand-off-order", "Put the leaving replicas last", d.HandOff), elect)
+		reorder := replicas.ReorderStep("hand-off-order", "Put the leaving replicas last", d.HandOff)
+		steps = append(steps, neverRepeated(reorder), neverRepeated(elect))
 	}
 	if len(d.Cordons) > 0 {
 		steps = append(steps, cordonStep("cordon", "Cordon against new replicas", d.Cordons))
@@ -104,6 +106,18 @@ func (d Decommission) Steps() []engine.Step {
 		return append(steps, drain.probing("check-again", "Check again", d.onceRetired(drain.proveEmpty)))
 	}
 	return append(steps, drain.probing("unregister", "Check again and unregister", d.onceRetired(d.unregister)))
+}
+
+// neverRepeated is for a step whose plan no longer applies once the replicas have moved.
+func neverRepeated(step engine.Step) engine.Step {
+	next := step.Next
+	step.Next = func(s *ops.Snapshot, h *engine.History) engine.Decision {
+		if h.Finished(step.ID) {
+			return engine.Decision{Done: true}
+		}
+		return next(s, h)
+	}
+	return step
 }
 
 // cordonStep passes over a broker that has died meanwhile: its configs cannot be changed.
