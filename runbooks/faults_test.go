@@ -129,11 +129,15 @@ func (o *operator) seeThrough(plan func() (engine.Procedure, error), aborts bool
 			o.calmAt = o.Now()
 			o.rest(max(0, o.healedAt.Sub(o.Now())) + time.Minute)
 			for id, held := range o.held {
-				if held && o.scenario.restarts() {
+				// A slow start from an earlier call can bring a node back after a later stop.
+				if held && o.scenario.restarts() && !o.truth().IsUp(id) {
 					o.check.failf("node %d was left down", id)
 				}
 			}
 			return run
+		}
+		if run != nil && o.isOutdated(run) && !aborts {
+			aborts, calm = true, 0
 		}
 		o.rest(longestReadLag + o.upTo(pick(o.random, time.Second, time.Minute)))
 	}
@@ -141,6 +145,14 @@ func (o *operator) seeThrough(plan func() (engine.Procedure, error), aborts bool
 		o.check.failf("the run does not finish once the faults have stopped: %s", o.trace[len(o.trace)-1][11:])
 	}
 	return nil
+}
+
+// isOutdated tells a demotion that has failed, and one of whose topics was created again. The remedy is to abort and plan again.
+func (o *operator) isOutdated(run *engine.Run) bool {
+	plan, elects := run.Procedure.(replicas.ElectLeaders)
+	isGone := func(reorder ops.Move) bool { return reorder.Lookup(o.truth()) == nil }
+	failed := strings.Contains(o.trace[len(o.trace)-1], string(engine.CodeNotAsPlanned))
+	return elects && failed && slices.ContainsFunc(plan.Reorders, isGone)
 }
 
 func (o *operator) rest(length time.Duration) {
