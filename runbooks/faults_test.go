@@ -129,8 +129,7 @@ func (o *operator) seeThrough(plan func() (engine.Procedure, error), aborts bool
 			o.calmAt = o.Now()
 			o.rest(max(0, o.healedAt.Sub(o.Now())) + time.Minute)
 			for id, held := range o.held {
-				// A slow start from an earlier call can bring a node back after a later stop.
-				if held && o.scenario.restarts() && !o.truth().IsUp(id) {
+				if held && o.scenario.restarts() {
 					o.check.failf("node %d was left down", id)
 				}
 			}
@@ -147,12 +146,12 @@ func (o *operator) seeThrough(plan func() (engine.Procedure, error), aborts bool
 	return nil
 }
 
-// isOutdated tells a demotion that has failed, and one of whose topics was created again. The remedy is to abort and plan again.
+// isOutdated tells a demotion that has failed, after a topic was created again. The remedy is to abort and plan again.
 func (o *operator) isOutdated(run *engine.Run) bool {
-	plan, elects := run.Procedure.(replicas.ElectLeaders)
-	isGone := func(reorder ops.Move) bool { return reorder.Lookup(o.truth()) == nil }
+	_, elects := run.Procedure.(replicas.ElectLeaders)
+	recreated := slices.ContainsFunc(o.trace, func(line string) bool { return strings.Contains(line, "is deleted") })
 	failed := strings.Contains(o.trace[len(o.trace)-1], string(engine.CodeNotAsPlanned))
-	return elects && failed && slices.ContainsFunc(plan.Reorders, isGone)
+	return elects && failed && recreated
 }
 
 func (o *operator) rest(length time.Duration) {

@@ -77,7 +77,9 @@ func (c *Cluster) carryOut(hook ops.Hook) (takes time.Duration, bootID string) {
 		c.After(stopTime, func() { c.StopNode(id) })
 		return stopTime, ""
 	case ops.HookStart:
-		c.After(startTime, func() { c.StartNode(id) })
+		if c.isStopped(id) { // as a service manager does, it leaves a running node alone
+			c.After(startTime, func() { c.StartNode(id) })
+		}
 	case ops.HookRestart:
 		c.After(stopTime, func() { c.StopNode(id) })
 		c.After(stopTime+startTime, func() { c.StartNode(id) })
@@ -114,13 +116,18 @@ func (c *Cluster) StopNode(id ops.BrokerID) {
 	c.fence(id)
 }
 
+func (c *Cluster) isStopped(id ops.BrokerID) bool {
+	broker, voter := c.state.Broker(id), c.state.Quorum.Voter(id)
+	isOut := (broker != nil && broker.Down) || (voter != nil && voter.Lagging)
+	return isOut && !c.host(id).probe.FindsProcess()
+}
+
 // StartNode starts a node that is down, on whatever has been installed for it.
 func (c *Cluster) StartNode(id ops.BrokerID) {
-	broker, voter, host := c.state.Broker(id), c.state.Quorum.Voter(id), c.host(id)
-	isOut := (broker != nil && broker.Down) || (voter != nil && voter.Lagging)
-	if !isOut || host.probe.FindsProcess() {
+	if !c.isStopped(id) {
 		return
 	}
+	host := c.host(id)
 	host.boots++
 	if host.seededDown {
 		c.state.UnreadControllers = maps.Clone(c.state.UnreadControllers)

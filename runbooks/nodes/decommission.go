@@ -54,10 +54,10 @@ func (Decommission) Kind() engine.Kind { return KindDecommission }
 func (d Decommission) Brief() engine.Brief {
 	brief := engine.Brief{Title: "Decommission broker " + ops.JoinBrokers(d.Leaving()), Scope: DecommissionScope, Exclusive: true, Final: !d.DrainOnly}
 	brief.Scope.Probe = d.Nodes
+	brief.Repeatable = true // before the last look, a replica can land on a drained broker, and a broker that had died can return
 	brief.Empties = func(*ops.Snapshot) []ops.BrokerID { return d.Leaving() }
 	if d.DrainOnly {
 		brief.Title = "Drain broker " + ops.JoinBrokers(d.Leaving())
-		brief.Repeatable = true // a replica can land on a drained broker at any moment before the last look
 	} else if d.Hooks.Has(ops.HookStop) {
 		brief.Unrehearsed = []string{"the stop hook"}
 	}
