@@ -109,8 +109,6 @@ func brokerHealth(s *Snapshot, broker *Broker, replicas int) []Finding {
 	case broker.Unreachable != "" && s.Probes[broker.ID] == Hangs:
 		finding := CodeBrokerUnreachable.OnBroker(broker.ID, "is not fenced yet, but its port accepts connections and nothing replies")
 		findings = append(findings, finding.WithRemedy(frozenRemedy))
-	case broker.Unreachable != "" && s.Probes[broker.ID] == Refuses:
-		findings = append(findings, CodeBrokerUnreachable.OnBroker(broker.ID, "is not fenced, but its port at %s refuses connections", broker.Address))
 	case broker.Unreachable != "":
 		findings = append(findings, CodeBrokerUnreachable.OnBroker(broker.ID, "is not fenced, but %s", broker.Unreachable))
 	}

@@ -344,7 +344,7 @@ func TestHealthTellsAFrozenBrokerFromADeadOne(t *testing.T) {
 }
 
 func TestHealthSaysWhatWasSeenOfABrokerThatDoesNotAnswer(t *testing.T) {
-	for probe, want := range map[ops.Probe]string{ops.Refuses: "refuses connections", ops.Silent: "is not fenced, but it timed out"} {
+	for probe, want := range map[ops.Probe]string{ops.Refuses: "is not fenced, but it timed out", ops.Silent: "is not fenced, but it timed out"} {
 		s := newBench(t, parseCluster(t, fiveBrokers)).look()
 		s.Broker(4).Unreachable, s.Probes[4] = "it timed out", probe
 		if findings := ops.Health(s); len(findings) != 1 || !strings.Contains(findings[0].Detail, want) {

@@ -42,6 +42,10 @@ func PlanUndo(ctx context.Context, cluster ops.Cluster, run *engine.Run, pace re
 		case ops.SetConfig:
 			if !replicas.IsOwnThrottle(h, action) {
 				action.To = last.Action.(ops.SetConfig).To
+				// An abort's own restoring write may never have landed.
+				if value, left := h.Unreverted(action.Resource, action.Key, action.From); left {
+					action.To = value
+				}
 				undo.Changes = append(undo.Changes, action.Inverse())
 			}
 		default:

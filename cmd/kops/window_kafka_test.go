@@ -97,7 +97,7 @@ steps:
 `
 
 func testWindowsAreReviewedAsCommandsAre(l *lab) {
-	l.createTopic("plain", 1, 1, 1)
+	l.createTopic("plain", 1, 3, 1)
 	for steps, refusal := range map[string]struct {
 		exitCode int
 		text     string
