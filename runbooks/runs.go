@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 
 	"kops/ops"
 	"kops/runbooks/engine"
@@ -57,16 +58,11 @@ func (o *Operator) throttlesLeft(run *engine.Run, brokers []*ops.Broker) []ops.F
 	if len(brokers) == 0 {
 		return nil
 	}
-	runs, _ := o.Store.List() // where no journal can be listed, the run cannot begin one either
+	// A journal that cannot be read is shown as damaged in the list of runs, and cannot be resumed to restore anything.
+	mayHaveLeft := func(other journal.Summary) bool { return other.State != engine.Done && other.ID != run.Header.ID }
 	var findings []ops.Finding
-	for _, summary := range runs {
-		if summary.Target != o.Target || summary.State == engine.Done || summary.ID == run.Header.ID {
-			continue
-		}
-		// A journal that cannot be read is shown as damaged in the list of runs, and cannot be resumed to restore anything.
-		if other, err := o.Store.Read(summary.ID); err == nil {
-			findings = append(findings, replicas.RatesLeftBy(other, brokers)...)
-		}
+	for other := range o.readableRuns(mayHaveLeft) {
+		findings = append(findings, replicas.RatesLeftBy(other, brokers)...)
 	}
 	return findings
 }
@@ -74,17 +70,26 @@ func (o *Operator) throttlesLeft(run *engine.Run, brokers []*ops.Broker) []ops.F
 // UnfinishedMoves returns the moves of the cluster's unfinished runs. A rescue
 // must not depend on journals, so those that cannot be read are passed over.
 func (o *Operator) UnfinishedMoves() []ops.Move {
-	runs, _ := o.Store.List()
 	var moves []ops.Move
-	for _, summary := range runs {
-		if summary.Target != o.Target || summary.State.IsClosed() {
-			continue
-		}
-		if run, err := o.Store.Read(summary.ID); err == nil {
-			moves = append(moves, replicas.AttemptedMoves(run.History())...)
-		}
+	for run := range o.readableRuns(func(run journal.Summary) bool { return !run.State.IsClosed() }) {
+		moves = append(moves, replicas.AttemptedMoves(run.History())...)
 	}
 	return moves
+}
+
+// readableRuns yields the cluster's wanted runs, and passes over journals that cannot be read.
+func (o *Operator) readableRuns(wanted func(journal.Summary) bool) iter.Seq[*engine.Run] {
+	return func(yield func(*engine.Run) bool) {
+		summaries, _ := o.Store.List() // where no journal can be listed, no run can begin one either
+		for _, summary := range summaries {
+			if summary.Target != o.Target || !wanted(summary) {
+				continue
+			}
+			if run, err := o.Store.Read(summary.ID); err == nil && !yield(run) {
+				return
+			}
+		}
+	}
 }
 
 // open opens a run to drive, on the kind of cluster that it was made on and no other.
